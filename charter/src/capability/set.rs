@@ -61,12 +61,6 @@ impl Capabilities {
         self.text.is_empty()
     }
 
-    /// Whether one of these covers all that `capability` does.
-    pub fn includes(&self, capability: &Capability) -> bool {
-        Request::survey(capability.as_str(), capability.scope())
-            .is_ok_and(|request| self.covering(&request).is_some())
-    }
-
     pub(super) fn strictly_includes(&self, capability: &Capability) -> bool {
         let is_another = |line: &str| line != capability.as_str();
         Request::survey(capability.as_str(), capability.scope())

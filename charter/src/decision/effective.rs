@@ -10,7 +10,7 @@ impl Realm {
     ///
     /// The parts' `deny` and `escalate` filters still apply within it.
     pub fn effective_grant(&self, agent: &str, time: Time) -> Vec<Capability> {
-        let Ok((mandate, principal)) = self.check_live(self.latest_mandate(agent), agent, time)
+        let Ok((mandate, principal)) = self.check_live(self.seek_latest_mandate(agent), time)
         else {
             return Vec::new();
         };

@@ -7,7 +7,7 @@ pub use answer::{Decision, Denial, Escalation, Verdict};
 
 use crate::capability::Request;
 use crate::entry::Principal;
-use crate::realm::{Ending, Mandate, PROTOCOL_VERSION, Realm, Standing};
+use crate::realm::{Ending, Lookup, Mandate, PROTOCOL_VERSION, Realm, Standing};
 use crate::value::{Time, is_name};
 
 /// What a host asks. Nothing in it needs to be well formed: what is not is denied.
@@ -60,9 +60,9 @@ impl Realm {
     }
 
     fn admit(&self, question: &Question<'_>) -> Result<Decision<'_>, Denial<'_>> {
-        let (mandate, request) =
-            self.latest_mandate_beside(question.agent, || Request::check(question.request));
-        let (mandate, principal) = self.check_live(mandate, question.agent, question.time)?;
+        let lookup = self.seek_latest_mandate(question.agent);
+        let request = Request::check(question.request);
+        let (mandate, principal) = self.check_live(lookup, question.time)?;
         check_cost(mandate, question.cost)?;
         self.check_place(mandate, question)?;
         let request = request.as_ref().map_err(|rule| Denial::MalformedRequest(rule))?;
@@ -76,8 +76,7 @@ impl Realm {
     /// The agent's mandate if it is live, and its principal unless it is native.
     fn check_live<'r>(
         &'r self,
-        mandate: Option<&'r Mandate>,
-        agent: &str,
+        agent: Lookup<'r, '_>,
         time: Time,
     ) -> Result<(&'r Mandate, Option<&'r Principal>), Denial<'r>> {
         if self.protocol() != PROTOCOL_VERSION {
@@ -85,10 +84,13 @@ impl Realm {
         }
         let no_mandate =
             || if self.genesis().is_some() { Denial::NoMandate } else { Denial::NotFounded };
-        let mandate = mandate.ok_or_else(no_mandate)?;
+        let mandate = agent.finish().ok_or_else(no_mandate)?;
+        mandate.terms.capabilities.prefetch();
         // The question's own text names the principal, and is in the processor's cache already.
-        let principal =
-            agent.split_once('/').and_then(|(principal, _)| self.standing_of_principal(principal));
+        let principal = agent
+            .name
+            .split_once('/')
+            .and_then(|(principal, _)| self.standing_of_principal(principal));
         let (registration, principal) = principal.unzip();
         match mandate.standing(registration, time) {
             Standing::Live => Ok((mandate, principal.flatten())),

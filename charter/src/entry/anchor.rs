@@ -68,6 +68,7 @@ impl Anchor {
 
 impl Ed25519Key {
     /// Whether this key signed `message`, by the strict rules on which every verifier agrees.
+    #[doc(hidden)]
     pub fn verifies(self, message: &[u8], signature: Signature) -> bool {
         let Ok(key) = VerifyingKey::from_bytes(&self.0) else { return false };
         // `verify_strict` does all but demand that the key has its one canonical encoding.

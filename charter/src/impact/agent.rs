@@ -42,6 +42,7 @@ pub struct Shift<T> {
 
 impl Impact {
     /// Every agent whose authority at `time` differs between two states, by name. Each is worked out as it is taken.
+    #[doc(hidden)]
     pub fn each<'a>(
         before: &'a Realm,
         after: &'a Realm,

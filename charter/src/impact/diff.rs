@@ -64,6 +64,7 @@ impl Difference {
 
 impl Line {
     /// Every field of a value, as it stands.
+    #[doc(hidden)]
     pub fn all_of(value: &impl Serialize) -> Vec<Self> {
         let facts = flatten(value);
         compare(&facts, &facts)

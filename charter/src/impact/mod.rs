@@ -53,6 +53,7 @@ impl Outlook {
     }
 
     /// The same with `impact` left empty, which is quick however many agents there are.
+    #[doc(hidden)]
     pub fn without_impact(before: &Realm, after: &Realm, changes: &[Change], time: Time) -> Self {
         let voided = |change: &Change| match change {
             Change::Proposal(id) => {

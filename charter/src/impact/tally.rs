@@ -61,6 +61,7 @@ impl Coalitions {
     const MAX_LISTED: usize = 12;
 
     /// The groups among `seats` that weigh at least `weight`.
+    #[doc(hidden)]
     pub fn reaching<'a>(weight: u64, seats: impl IntoIterator<Item = &'a Seat>) -> Self {
         let mut seats: Vec<&Seat> = seats.into_iter().collect();
         let among = seats.iter().map(|seat| seat.account.clone()).collect();

@@ -56,6 +56,7 @@ impl Realm {
     }
 
     /// The log that an `erase` or `unseal` is about.
+    #[doc(hidden)]
     pub fn log_of<'a>(&'a self, act: &'a Act) -> Option<&'a LogId> {
         match act {
             Act::Erase(log) => Some(log),
@@ -69,6 +70,7 @@ impl Realm {
 
     /// The unseals and erasures that have waited longer than the charter's `proposal` window for their
     /// receipt at `time`, oldest first, each with its log.
+    #[doc(hidden)]
     pub fn overdue_receipts(&self, time: Time) -> Vec<(&Proposal, &LogId)> {
         let window = self.charter().map_or(0, |charter| charter.windows().proposal);
         let is_late = |it: &&Proposal| match it.stage {

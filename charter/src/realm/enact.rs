@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Change, Proposal, Realm, ReviewOf, Stage, Step};
+use super::{Change, Ending, Proposal, Realm, ReviewOf, Stage, Step};
 use crate::council::Charter;
 use crate::entry::{Act, Body, Entry, Message, Removal, Replacement, Stamp, Subject};
 use crate::rejection::Rejection;
@@ -128,7 +128,9 @@ impl Realm {
             Act::Enclave(enclave) => self.set_enclave(enclave, step),
             Act::Remove(removal) => self.remove(removal, step),
             Act::Mandate(terms) => self.grant(terms.reference(), (**terms).clone(), step),
-            Act::Revoke(revoke) => self.revoke(&revoke.mandate, step),
+            Act::Revoke(revoke) => {
+                self.end_mandate(&revoke.mandate, Ending::Revoked(step.stamp), step)
+            }
             Act::Rule(rule) => self.set_rule(rule.clone(), step),
             Act::RulePatch(patch) => self.patch_rules(patch, step),
             Act::Resume(target) => self.resume(target, step),

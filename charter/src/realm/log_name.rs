@@ -16,6 +16,7 @@ impl Realm {
     ///
     /// A log that is erased, or that the host `is_closing`, takes no more calls, so `<owner>.2`, then
     /// `<owner>.3`, carries on after it.
+    #[doc(hidden)]
     pub fn log_for(
         &self,
         host: &Account,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use prefetch_index::prefetch_index;
 
-use super::{Change, Realm, Step};
+use super::{Change, Lookup, Realm, Step};
 use crate::entry::{PrincipalKind, Stamp, Terms};
 use crate::rejection::Rejection;
 use crate::value::{MandateRef, Time};
@@ -121,16 +121,11 @@ impl Realm {
         self.latest_mandates.get(agent)
     }
 
-    /// The same, doing `work` while the mandate comes from memory. That wait is half of a decision's time.
-    pub(crate) fn latest_mandate_beside<T>(
-        &self,
-        agent: &str,
-        work: impl FnOnce() -> T,
-    ) -> (Option<&Mandate>, T) {
-        let candidate = self.latest_mandates.candidate(agent).inspect(|it| it.prefetch());
-        let done = work();
-        let mandate = candidate.filter(|mandate| mandate.terms.agent.as_str() == agent);
-        (mandate.inspect(|it| it.terms.capabilities.prefetch()), done)
+    /// Starts to fetch it from memory. That wait is half of a decision's time, so do other work before finishing.
+    pub(crate) fn seek_latest_mandate<'n>(&self, agent: &'n str) -> Lookup<'_, 'n> {
+        let lookup = self.latest_mandates.seek(agent);
+        lookup.candidate.inspect(|mandate| mandate.prefetch());
+        lookup
     }
 
     /// Each agent's last mandate, in no order.
@@ -162,7 +157,7 @@ impl Realm {
     ) -> Result<(), Rejection> {
         step.require_signature(&self.registered_principal(reference.principal())?.account)?;
         self.current_mandate(reference, step.stamp.time)?;
-        self.revoke(reference, step);
+        self.end_mandate(reference, Ending::Revoked(step.stamp), step);
         Ok(())
     }
 
@@ -217,9 +212,8 @@ impl Realm {
         if let Some(earlier) = self.latest_mandate(terms.agent.as_str())
             && earlier.standing(registration, step.stamp.time).is_current()
         {
-            let replaced = Mandate { ended: Some(Ending::Replaced(step.stamp)), ..earlier.clone() };
-            step.changes.push(Change::Mandate(replaced.reference.clone()));
-            self.mandates.put(&Arc::new(replaced));
+            let earlier = earlier.reference.clone();
+            self.end_mandate(&earlier, Ending::Replaced(step.stamp), step);
         }
         let registration = registration.unwrap_or_default();
         let mandate = Arc::new(Mandate {
@@ -235,18 +229,23 @@ impl Realm {
         self.mandates.put(&mandate);
     }
 
-    pub(super) fn revoke(&mut self, reference: &MandateRef, step: &mut Step<'_>) {
-        self.edit_mandate(reference, |mandate| mandate.ended = Some(Ending::Revoked(step.stamp)));
+    pub(super) fn end_mandate(
+        &mut self,
+        reference: &MandateRef,
+        ending: Ending,
+        step: &mut Step<'_>,
+    ) {
+        self.edit_mandate(reference, |mandate| mandate.ended = Some(ending));
         step.changes.push(Change::Mandate(reference.clone()));
     }
 
-    /// Changes a mandate in both the maps that hold it.
+    /// Changes a mandate in both indexes. It leaves them meanwhile, so that it is copied only if a snapshot shares it.
     pub(super) fn edit_mandate(&mut self, reference: &MandateRef, edit: impl FnOnce(&mut Mandate)) {
-        let Some(mut mandate) = self.mandate(reference.as_str()).cloned() else { return };
-        edit(&mut mandate);
-        let mandate = Arc::new(mandate);
-        let latest = self.latest_mandate(mandate.terms.agent.as_str());
-        if latest.is_some_and(|latest| latest.reference == *reference) {
+        let Some(mut mandate) = self.mandates.take(reference.as_str(), reference) else { return };
+        let is_latest =
+            self.latest_mandates.take(mandate.terms.agent.as_str(), reference).is_some();
+        edit(Arc::make_mut(&mut mandate));
+        if is_latest {
             self.latest_mandates.put(&mandate);
         }
         self.mandates.put(&mandate);

@@ -1,7 +1,7 @@
 //! Mandates by a name that each one holds.
 //!
 //! A decision's time goes on cache misses. A general persistent map takes five more of them than this trie, whose slots
-//! point straight at mandates, and which needs no removal since a realm never forgets one.
+//! point straight at mandates, and which never shrinks since a realm never forgets one.
 
 use std::fmt;
 use std::hash::{BuildHasher, Hasher};
@@ -10,6 +10,7 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 
 use super::Mandate;
+use crate::value::MandateRef;
 
 /// A persistent hash trie: a clone shares every node, and a change copies one path.
 #[derive(Clone)]
@@ -17,6 +18,14 @@ pub(super) struct MandateIndex {
     root: Slot,
     key: Key,
     seed: RandomState,
+}
+
+/// A look-up half done: the only mandate that can have this name is found, but not yet read.
+#[derive(Clone, Copy)]
+pub(crate) struct Lookup<'r, 'n> {
+    pub(crate) name: &'n str,
+    key: Key,
+    pub(super) candidate: Option<&'r Mandate>,
 }
 
 /// Which name a mandate is filed under.
@@ -40,17 +49,32 @@ impl MandateIndex {
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&Mandate> {
-        self.candidate(name).filter(|mandate| self.key.of(mandate) == name)
+        self.seek(name).finish()
     }
 
-    /// The only mandate that can have this name. It is found without being read.
-    pub(super) fn candidate(&self, name: &str) -> Option<&Mandate> {
-        let (mut slot, mut route) = (&self.root, Route::to(name, &self.seed));
-        loop {
+    pub(super) fn seek<'n>(&self, name: &'n str) -> Lookup<'_, 'n> {
+        let (mut slot, mut route) = (Some(&self.root), Route::to(name, &self.seed));
+        let candidate = loop {
             match slot {
-                Slot::Many(slots) => slot = slots.get(route.turn())?,
-                Slot::One(mandate) => return Some(mandate),
-                Slot::Empty => return None,
+                Some(Slot::Many(slots)) => slot = slots.get(route.turn()),
+                Some(Slot::One(mandate)) => break Some(&**mandate),
+                Some(Slot::Empty) | None => break None,
+            }
+        };
+        Lookup { name, key: self.key, candidate }
+    }
+
+    /// Takes out the mandate with this `reference`, if that is the one filed under `name`.
+    pub(super) fn take(&mut self, name: &str, reference: &MandateRef) -> Option<Arc<Mandate>> {
+        let (mut slot, mut route) = (&mut self.root, Route::to(name, &self.seed));
+        while let Slot::Many(slots) = slot {
+            slot = Arc::make_mut(slots).get_mut(route.turn())?;
+        }
+        match std::mem::take(slot) {
+            Slot::One(mandate) if mandate.reference == *reference => Some(mandate),
+            other => {
+                *slot = other;
+                None
             }
         }
     }
@@ -94,6 +118,12 @@ impl MandateIndex {
 impl fmt::Debug for MandateIndex {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.iter()).finish()
+    }
+}
+
+impl<'r> Lookup<'r, '_> {
+    pub(crate) fn finish(self) -> Option<&'r Mandate> {
+        self.candidate.filter(|mandate| self.key.of(mandate) == self.name)
     }
 }
 

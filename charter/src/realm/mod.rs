@@ -22,6 +22,7 @@ pub use anchor::Log;
 pub use change::{Accepted, Change};
 pub use enact::Enacted;
 pub use mandate::{Ending, Mandate, Standing};
+pub(crate) use mandate_index::Lookup;
 use mandate_index::{Key, MandateIndex};
 pub use narrowing::{Narrowed, Narrowing};
 pub use proposal::{Approval, Proposal, Stage};

@@ -23,6 +23,7 @@ pub enum Narrowing {
 
 impl Narrowing {
     /// The stop of a break-glass that reached its quorum at `time`, in transactions that are in no block yet.
+    #[doc(hidden)]
     pub fn stop(target: Target, proposal: EntryId, time: Time) -> Self {
         let since = Stamp { entry: proposal, block: 0, time };
         Self::Stop(Stop { target, proposal, since, provisional: true })

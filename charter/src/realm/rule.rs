@@ -56,6 +56,7 @@ impl Realm {
     }
 
     /// How often an enclave's host should publish an attestation. The fold holds nobody to it; auditors do.
+    #[doc(hidden)]
     pub fn attestation_interval_seconds(&self) -> u64 {
         match self.rule("attestation_interval_seconds").map(|rule| &rule.value) {
             Some(RuleValue::Number(seconds)) => (*seconds).max(3),

@@ -20,6 +20,7 @@ impl Time {
 
     /// Reads an instant as people type it, where the wire takes one form only: with an offset or without, or a date
     /// alone. With no offset it is in UTC, and a date means its first second.
+    #[doc(hidden)]
     pub fn typed(text: &str) -> Result<Self, InvalidValue> {
         let text = text.trim();
         let with_offset = || Some(Self(text.parse::<Timestamp>().ok()?.as_second()));
