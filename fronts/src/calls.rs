@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use qkernel_charter::Time;
-use qkernel_record::{Completion, Event, LogKey, Part, Reader};
+use qkernel_record::{Event, LogKey, Part, Reader};
 
 use crate::{CallSeen, Error};
 
@@ -35,7 +35,7 @@ pub(crate) fn visit(
             Event::Escalation(call) if call.agent == agent => ("held", call),
             Event::Outcome { intent, result, cost } => {
                 if let Some(mut call) = open.remove(&intent) {
-                    (call.seen.state, call.seen.cost) = (state_of(result).into(), cost);
+                    (call.seen.state, call.seen.cost) = (result.name().into(), cost);
                     see(call);
                 }
                 continue;
@@ -72,17 +72,6 @@ pub(crate) fn visit(
     }
     open.into_values().for_each(see);
     Ok(())
-}
-
-fn state_of(result: Completion) -> &'static str {
-    match result {
-        Completion::Succeeded => "succeeded",
-        Completion::Failed => "failed",
-        Completion::Cancelled => "cancelled",
-        Completion::TimedOut => "timed_out",
-        Completion::Abandoned => "abandoned",
-        _ => "unknown",
-    }
 }
 
 /// Stands for a resource whose key is not at hand.

@@ -1,6 +1,5 @@
 //! One record on disk: a header, the skeleton, the sealed parts, padding and a trailer.
 
-use crate::disk::is_zero;
 use crate::segment::LogId;
 use crate::tree::{leaf_hash, sha256, short};
 use crate::{Damage, Hash, MAX_DETAIL_BYTES, MAX_RECORDS, Part, seal, skeleton};
@@ -36,12 +35,13 @@ impl Frame<'_> {
     }
 
     /// Checks the sealed bytes against the skeleton. With `may_lack`, a part may have been removed.
+    #[inline]
     pub(crate) fn check_parts(&self, may_lack: bool) -> Result<(), Damage> {
         let (hashes, _) = skeleton::split(self.leaf)?;
         for part in Part::BOTH {
             let matches = match (part.pick(hashes), part.pick(self.sealed)) {
                 (hash, []) => hash.is_none() || may_lack,
-                (hash, sealed) => hash == Some(sha256(&[sealed])),
+                (hash, sealed) => hash == Some(&sha256(&[sealed])),
             };
             if !matches {
                 return Err(Damage::Sealed(part));
@@ -62,6 +62,7 @@ pub(crate) struct Header {
 }
 
 impl Header {
+    #[inline]
     pub(crate) fn parse(bytes: &[u8], log: &LogId) -> Option<Self> {
         let (fields, rest) = bytes.split_at_checked(HEADER - 4)?;
         let mut unread = fields.strip_prefix(&MAGIC)?;
@@ -76,6 +77,7 @@ impl Header {
         sound.then_some(Self { index, place, leaf, resource, detail })
     }
 
+    #[inline]
     pub(crate) fn frame_len(&self) -> usize {
         length(self.leaf + self.resource + self.detail)
     }
@@ -86,11 +88,12 @@ impl Header {
     }
 
     /// Hashes the frame in `bytes` again and returns its leaf hash.
+    #[inline]
     pub(crate) fn check(&self, bytes: &[u8], erased: bool) -> Result<Hash, Damage> {
         let (mut frame, end) = self.split(bytes, Hash::default()).ok_or(Damage::Frame)?;
         let (padding, trailer) = end.split_last_chunk::<TRAILER>().ok_or(Damage::Frame)?;
         frame.leaf_hash = leaf_hash(frame.leaf);
-        if !is_zero(padding) {
+        if padding.iter().any(|&byte| byte != 0) {
             return Err(Damage::Frame);
         }
         if !frame.leaf_hash.starts_with(trailer) {
@@ -101,6 +104,7 @@ impl Header {
     }
 
     /// The frame in `bytes`, and its padding and trailer.
+    #[inline]
     pub(crate) fn split<'a>(
         &self,
         bytes: &'a [u8],
@@ -115,6 +119,7 @@ impl Header {
 }
 
 /// The length of a frame whose skeleton and sealed parts have `content` bytes together.
+#[inline]
 pub(crate) fn length(content: usize) -> usize {
     (HEADER + content).next_multiple_of(ALIGN) + TRAILER
 }

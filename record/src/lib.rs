@@ -29,7 +29,9 @@
 //! # Ok(()) }
 //! ```
 
+mod ahead;
 mod checkpoint;
+mod decode;
 mod disk;
 mod erase;
 mod error;

@@ -6,6 +6,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use crate::ahead::ReadAhead;
 use crate::scan::Scan;
 use crate::segment::{self, Identity, SegmentHeader};
 use crate::tree::{Frontier, Prover, covers, reaches};
@@ -76,7 +77,15 @@ impl Reader {
         let mut anchors = anchors.to_vec();
         anchors.sort_by_key(|anchor| std::cmp::Reverse(anchor.size));
         let (scan, frontier) = (self.scan_from(0)?, Frontier::default());
-        Ok(Records { reader: self.clone(), scan, frontier, anchors, anchored: 0, erased: 0 })
+        let reader = self.clone();
+        Ok(Records { reader, scan, ahead: None, frontier, anchors, anchored: 0, erased: 0 })
+    }
+
+    /// The same as [`Self::records`], while a second thread reads and hashes the next few thousand,
+    /// if the machine has a core for it.
+    pub fn records_ahead(&self, anchors: &[TreeHead]) -> Result<Records, Error> {
+        let records = self.records(anchors)?;
+        Ok(Records { ahead: ReadAhead::start(self.scan_from(0)?), ..records })
     }
 
     /// Visits those of these records that exist, and reads only their segments. Each is checked
@@ -158,6 +167,8 @@ impl Reader {
 pub struct Records {
     reader: Reader,
     scan: Scan,
+    /// While this has frames, it stands in for `scan`.
+    ahead: Option<ReadAhead>,
     frontier: Frontier,
     /// Those still ahead, largest first.
     anchors: Vec<TreeHead>,
@@ -168,9 +179,19 @@ pub struct Records {
 impl Records {
     /// The next record, or `None` once the log has ended and every anchor has held. A record is
     /// shown to be the anchored one only when the pass has gone beyond an anchor that covers it.
+    #[inline]
     pub fn next_record(&mut self) -> Result<Option<Stored<'_>>, Error> {
-        self.check_anchors()?;
-        let Some(frame) = self.scan.next()? else {
+        if self.anchors.last().is_some_and(|anchor| anchor.size == self.frontier.size()) {
+            self.check_anchors()?;
+        }
+        if let Some(drained) = self.ahead.take_if(|ahead| ahead.is_drained()) {
+            self.scan = drained.finish();
+        }
+        let frame = match &mut self.ahead {
+            Some(ahead) => ahead.next(),
+            None => self.scan.next()?,
+        };
+        let Some(frame) = frame else {
             let size = self.frontier.size();
             return match self.anchors.first() {
                 Some(anchor) => Err(Error::BehindAnchor { size, anchored: anchor.size }),
@@ -217,6 +238,6 @@ impl Records {
 
 impl fmt::Debug for Records {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Records").field("next", &self.scan.index()).finish_non_exhaustive()
+        f.debug_struct("Records").field("next", &self.frontier.size()).finish_non_exhaustive()
     }
 }

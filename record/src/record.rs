@@ -3,7 +3,7 @@
 //! The order of fields and variants here is the stored format. A later kind goes after
 //! [`Event::Marker`], and nothing else ever changes.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::Hash;
 
@@ -22,7 +22,8 @@ pub struct Record<'a> {
 }
 
 /// Names a folded state, so that an auditor can rebuild it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub struct StateRef {
     /// The last final block that was folded, whether or not it held an entry.
     pub block: u64,
@@ -31,7 +32,8 @@ pub struct StateRef {
 }
 
 /// The kind of a record, with the fields of that kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 #[non_exhaustive]
 pub enum Event<'a> {
     /// A call is about to take effect. Its cost is reserved until its outcome.
@@ -124,7 +126,8 @@ impl<'a> Event<'a> {
 }
 
 /// A request and the decision on it. The request's resource is a sealed part.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub struct Call<'a> {
     /// Who asked: `<principal>/<name>`.
     pub agent: &'a str,
@@ -164,7 +167,8 @@ impl<'a> Call<'a> {
 }
 
 /// Links calls into a tree across agents and logs, with the ids of W3C Trace Context.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 pub struct Trace {
     /// The correlation id: the trace id that all related calls share.
     pub correlation: [u8; 16],
@@ -175,7 +179,8 @@ pub struct Trace {
 }
 
 /// The decision on a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 #[non_exhaustive]
 pub enum Verdict {
     /// It may go ahead.
@@ -187,7 +192,8 @@ pub enum Verdict {
 }
 
 /// How a call ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 #[non_exhaustive]
 pub enum Completion {
     /// It did what was asked.
@@ -204,8 +210,23 @@ pub enum Completion {
     Unknown,
 }
 
+impl Completion {
+    /// Its name in reports and in JSON, such as `timed_out`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+            Self::TimedOut => "timed_out",
+            Self::Abandoned => "abandoned",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
 /// The answer to an escalation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 #[non_exhaustive]
 pub enum Answer {
     /// The call may go ahead, once.
@@ -217,7 +238,8 @@ pub enum Answer {
 }
 
 /// How a host learned of a provisional stop.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 #[non_exhaustive]
 pub enum StopSource {
     /// From blocks that are not yet final on all its feeds.
@@ -227,7 +249,8 @@ pub enum StopSource {
 }
 
 /// Why a provisional stop ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
 #[non_exhaustive]
 pub enum StopEnd {
     /// The final state took it over.

@@ -117,6 +117,7 @@ impl Scan {
         self.segment.first >= self.last_segment
     }
 
+    #[inline]
     fn find(&mut self) -> Result<Option<(Header, Hash)>, Error> {
         let mut looks_left = LOOKS;
         while !self.ended {
@@ -134,6 +135,7 @@ impl Scan {
         Ok(None)
     }
 
+    #[inline]
     fn take(&mut self, (header, leaf_hash): (Header, Hash)) -> Result<Frame<'_>, Error> {
         let offset = self.offset;
         if header.flush_start() == header.index {
@@ -162,6 +164,7 @@ impl Scan {
 
     /// Decides what it means that the next `length` bytes are no frame. A crash can only have left
     /// sectors of the very last flush unwritten, so anything else is damage.
+    #[cold]
     fn judge(&mut self, damage: Damage, length: usize) -> Result<Found, Error> {
         let bytes = self.window.read(self.offset, length)?;
         let unfinished = bytes.len() < length || has_unwritten_piece(bytes, self.offset);
@@ -218,6 +221,7 @@ struct Window {
 
 impl Window {
     /// The `length` bytes at `offset`, or fewer at the end of the file.
+    #[inline]
     fn read(&mut self, offset: u64, length: usize) -> Result<&[u8], Error> {
         if offset < self.start || offset + length as u64 > self.start + self.filled as u64 {
             self.fill(offset, length).during("read", &self.path)?;
@@ -226,6 +230,7 @@ impl Window {
         Ok(self.buffer.get(from..self.filled.min(from + length)).unwrap_or_default())
     }
 
+    #[cold]
     fn fill(&mut self, offset: u64, length: usize) -> io::Result<()> {
         if self.buffer.len() < length {
             self.buffer = vec![0; length.max(WINDOW)];

@@ -1,7 +1,8 @@
 //! A record as a reader gets it.
 
+use crate::decode::Fields;
 use crate::frame::Frame;
-use crate::skeleton::{self, PartHashes};
+use crate::skeleton;
 use crate::tree::leaf_hash;
 use crate::{Damage, Error, Keyring, Part, Record, seal};
 
@@ -13,7 +14,7 @@ pub struct Stored<'a> {
     /// What its skeleton says.
     pub record: Record<'a>,
     leaf: &'a [u8],
-    hashes: PartHashes,
+    has: [bool; 2],
     sealed: [&'a [u8]; 2],
 }
 
@@ -33,10 +34,11 @@ impl<'a> Stored<'a> {
         Self::decode(frame)
     }
 
+    #[inline]
     pub(crate) fn decode(Frame { index, leaf, sealed, .. }: Frame<'a>) -> Result<Self, Error> {
         let (hashes, body) = skeleton::split(leaf).map_err(|damage| damage.at(index))?;
-        let record = skeleton::decode_body(body).ok_or_else(|| Damage::Malformed.at(index))?;
-        Ok(Self { index, record, leaf, hashes, sealed })
+        let record = Fields(body).record().ok_or_else(|| Damage::Malformed.at(index))?;
+        Ok(Self { index, record, leaf, has: hashes.map(|it| it.is_some()), sealed })
     }
 
     /// The skeleton's bytes, which are the RFC 6962 leaf.
@@ -45,16 +47,19 @@ impl<'a> Stored<'a> {
     }
 
     /// Whether the record was written with this part, even if it is erased now.
+    #[inline]
     pub fn has(&self, part: Part) -> bool {
-        part.pick(self.hashes).is_some()
+        part.pick(self.has)
     }
 
     /// The part's sealed bytes, unless it is absent or erased.
+    #[inline]
     pub fn sealed(&self, part: Part) -> Option<&'a [u8]> {
         Some(part.pick(self.sealed)).filter(|sealed| !sealed.is_empty())
     }
 
     /// Whether it has lost a part that it was written with.
+    #[inline]
     pub fn is_erased(&self) -> bool {
         Part::BOTH.into_iter().any(|part| self.has(part) && self.sealed(part).is_none())
     }

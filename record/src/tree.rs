@@ -78,6 +78,7 @@ impl Frontier {
         self.size += 1;
     }
 
+    #[inline]
     pub(crate) fn size(&self) -> u64 {
         self.size
     }
@@ -135,12 +136,16 @@ pub(crate) fn reaches(size: u64, earlier: u64) -> Result<(), ProofError> {
     earlier.checked_sub(1).map_or(Ok(()), |last| covers(size, last))
 }
 
+#[inline]
 pub(crate) fn leaf_hash(leaf: &[u8]) -> Hash {
-    tlog_tiles::record_hash(leaf).0
+    sha256(&[&[0], leaf])
 }
 
+#[inline]
 pub(crate) fn sha256(pieces: &[&[u8]]) -> Hash {
-    pieces.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into()
+    let mut hasher = Sha256::new();
+    pieces.iter().for_each(|piece| hasher.update(piece));
+    hasher.finalize_reset().into()
 }
 
 /// The first `N` bytes of a hash, as a check against accidents.
@@ -148,8 +153,9 @@ pub(crate) fn short<const N: usize>(hash: &Hash) -> [u8; N] {
     hash.first_chunk().copied().unwrap_or([0; N])
 }
 
+#[inline]
 fn node_hash(left: Hash, right: Hash) -> Hash {
-    tlog_tiles::node_hash(Node(left), Node(right)).0
+    sha256(&[&[1], &left, &right])
 }
 
 fn nodes(proof: &[Hash]) -> Result<Vec<Node>, ProofError> {

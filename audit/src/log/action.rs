@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use qkernel_charter::{Time, Visible};
-use qkernel_record::{Answer, Call, Completion, Event, Stored, Trace, Verdict};
+use qkernel_record::{Answer, Call, Event, Stored, Trace, Verdict};
 use serde::Serialize;
 
 use super::Resource;
@@ -103,10 +103,10 @@ impl Actions {
             {
                 let of = format!("of record {intent}");
                 self.begin(seen, "outcome", &Call::new("", &of, Verdict::Allow), None);
-                self.end(seen.stored.index, completion(result), Some(cost), detail);
+                self.end(seen.stored.index, result.name(), Some(cost), detail);
             }
             (Event::Outcome { intent, result, cost }, _) => {
-                self.end(intent, completion(result), Some(cost), detail)
+                self.end(intent, result.name(), Some(cost), detail)
             }
             (Event::Approval { escalation, answer, .. }, _) => {
                 self.end(escalation, answered(answer), None, detail)
@@ -180,17 +180,6 @@ impl fmt::Display for Action {
         }
         write!(f, "  [{} #{}]", self.log, self.index)?;
         self.details.iter().try_for_each(|detail| write!(f, "\n    {}", Visible(detail)))
-    }
-}
-
-fn completion(result: Completion) -> &'static str {
-    match result {
-        Completion::Succeeded => "succeeded",
-        Completion::Failed => "failed",
-        Completion::Cancelled => "cancelled",
-        Completion::TimedOut => "timed_out",
-        Completion::Abandoned => "abandoned",
-        _ => "unknown",
     }
 }
 

@@ -1,9 +1,9 @@
 //! Intents, their outcomes, and what each mandate has spent in one log.
 
-use std::collections::{BTreeMap, HashMap};
-
+use foldhash::HashMap;
 use qkernel_charter::{Mandate, Realm, Time};
 use qkernel_record::{Call, Completion};
+use smol_str::SmolStr;
 
 use super::state::State;
 use super::timing::SKEW_SECONDS;
@@ -14,8 +14,8 @@ pub(super) struct Ledger<'r> {
     /// The last state, which has every mandate that the history ever had.
     realm: &'r Realm,
     pub(super) accounts: Vec<Account<'r>>,
-    places: HashMap<&'r str, usize, foldhash::fast::RandomState>,
-    open: BTreeMap<u64, Open>,
+    places: HashMap<&'r str, usize>,
+    open: HashMap<u64, Open>,
 }
 
 /// One mandate's figures.
@@ -32,14 +32,14 @@ struct Open {
     deadline: Time,
     account: Option<usize>,
     cost: u64,
-    run: Option<Box<str>>,
+    run: Option<SmolStr>,
     /// The block of the state that it was decided under.
     block: u32,
 }
 
 impl<'r> Ledger<'r> {
     pub(super) fn new(realm: &'r Realm) -> Self {
-        Self { realm, accounts: Vec::new(), places: HashMap::default(), open: BTreeMap::new() }
+        Self { realm, accounts: Vec::new(), places: HashMap::default(), open: HashMap::default() }
     }
 
     /// Opens a call, and gives all that its mandate has now committed in this log.
@@ -61,7 +61,7 @@ impl<'r> Ledger<'r> {
         let account = call.mandate.and_then(|mandate| self.place_of(mandate));
         let limits = state.map_or_else(|| self.realm.limits(), |state| state.limits);
         let deadline = at.time.plus(limits.call_timeout_seconds);
-        let (run, block) = (call.run.map(Box::from), state.map_or(0, |state| state.block));
+        let (run, block) = (call.run.map(SmolStr::new), state.map_or(0, |state| state.block));
         self.open.insert(
             at.index,
             Open { time: at.time, deadline, account, cost: call.cost, run, block },
@@ -121,7 +121,9 @@ impl<'r> Ledger<'r> {
 
     /// Reports the calls that are open in a log whose records reach to `end`.
     pub(super) fn close(&self, end: Time, findings: &mut Findings) {
-        for (&index, open) in &self.open {
+        let mut open = Vec::from_iter(&self.open);
+        open.sort_by_key(|(index, _)| **index);
+        for (&index, open) in open {
             let at = At { index, time: open.time };
             if end > open.deadline.plus(SKEW_SECONDS) {
                 let message = format_args!(

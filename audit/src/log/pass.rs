@@ -86,7 +86,8 @@ impl<'a> Pass<'a> {
         see: &mut impl FnMut(&Seen<'_>) -> Result<(), Error>,
     ) -> Result<LogReport, Error> {
         let heads: Vec<TreeHead> = self.anchors.iter().map(|anchor| anchor.head).collect();
-        let (mut records, mut current, mut size) = (reader.records(&heads)?, Current::default(), 0);
+        let (mut records, mut current, mut size) =
+            (reader.records_ahead(&heads)?, Current::default(), 0);
         let damage = loop {
             self.checkpoints.pass(size, || records.head(), self.findings);
             if heads

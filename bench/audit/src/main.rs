@@ -18,18 +18,17 @@ use sha2::{Digest, Sha256};
 fn main() -> Result<()> {
     if let [_, dir, size] = std::env::args().collect::<Vec<_>>().as_slice() {
         audit_skeletons(dir.as_ref(), size.parse()?)?;
-        let status = fs::read_to_string("/proc/self/status")?;
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        println!("{}", peak.context("the kernel gives no peak")?.trim());
+        println!("{}", first_number_of("VmHWM:")?);
         return Ok(());
     }
 
     let dir = tempfile::tempdir()?;
     workload::write(dir.path(), MILLION)?;
-    let [audit, hash] = best_of(
+    let [audit, on_one_core, hash] = best_of(
         9,
         [
             &mut |_| time(|| audit_skeletons(dir.path(), MILLION).expect("the audit failed")),
+            &mut |_| time(|| audit_on_one_core(dir.path()).expect("the audit failed")),
             &mut |_| time(|| hash_segments(dir.path()).expect("a segment cannot be read")),
         ],
     )
@@ -40,8 +39,17 @@ fn main() -> Result<()> {
     let large = peak_mb(dir.path(), 10 * MILLION)?;
 
     Report::default()
-        .figure("records_per_s", audit, "replay, verify skeletons and decide again, on one thread")
-        .figure("hash_per_s", hash, "records whose files are only read and hashed with SHA-256")
+        .figure("records_per_s", audit, "replay, verify skeletons and decide again, on two threads")
+        .figure(
+            "one_thread_per_s",
+            on_one_core,
+            "the same in a process that has one core, and so one thread",
+        )
+        .figure(
+            "hash_per_s",
+            hash,
+            "records whose files are only read and hashed with SHA-256, on one thread",
+        )
         .figure("peak_mb_1m", small, "peak memory of a process that audits 1 million records")
         .figure("peak_mb_10m", large, "the same for 10 million, with ten times the anchors")
         .at_least("audit / hash", audit / hash, 0.25)
@@ -59,6 +67,14 @@ fn audit_skeletons(dir: &Path, size: u64) -> Result<()> {
     let log = audit(&replay, &evidence)?.logs.remove(0);
     ensure!(log.findings.is_empty(), "an honest log raised {}", log.findings[0]);
     ensure!((log.verified, log.counts.permits) == (size, size / 2), "it skipped records");
+    Ok(())
+}
+
+fn audit_on_one_core(dir: &Path) -> Result<()> {
+    let mut child = Command::new("taskset");
+    child.args(["-c", &first_number_of("Cpus_allowed_list:")?]).arg(std::env::current_exe()?);
+    let child = child.arg(dir).arg(MILLION.to_string()).output().context("taskset is missing")?;
+    ensure!(child.status.success(), "{}", String::from_utf8_lossy(&child.stderr));
     Ok(())
 }
 
@@ -80,6 +96,14 @@ fn peak_mb(dir: &Path, size: u64) -> Result<f64> {
     let child = Command::new(std::env::current_exe()?).arg(dir).arg(size.to_string()).output()?;
     ensure!(child.status.success(), "{}", String::from_utf8_lossy(&child.stderr));
     Ok(String::from_utf8(child.stdout)?.trim().parse::<f64>()? / 1024.0)
+}
+
+/// From the kernel's status of this process.
+fn first_number_of(field: &str) -> Result<String> {
+    let status = fs::read_to_string("/proc/self/status")?;
+    let value = status.lines().find_map(|line| line.strip_prefix(field));
+    let value = value.with_context(|| format!("the kernel gives no {field}"))?;
+    Ok(value.trim().chars().take_while(char::is_ascii_digit).collect())
 }
 
 const MILLION: u64 = 1_000_000;
