@@ -11,6 +11,7 @@ mod alarm;
 mod delivery;
 mod error;
 mod files;
+mod format;
 mod keeper;
 mod keys;
 mod order;

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{bad_file, failed};
 use crate::shamir::{self, Point};
-use crate::{Error, Order, PublicKey, SeatKeys, SecretKey, files};
+use crate::{Error, Order, PublicKey, SeatKeys, SecretKey, files, format};
 
 /// Every split of one log's key, oldest first. None is ever replaced, so a host that turns
 /// dishonest cannot spoil what it has given.
@@ -107,9 +107,7 @@ pub fn recover_key(
     for path in released {
         let bad = |cause: String| bad_file(path, "a share of the disputed log for this key", cause);
         let text = key.decrypt(&files::read(path)?).map_err(bad)?;
-        let shares: Vec<Share> =
-            serde_json::from_slice(&text).map_err(|_| bad("it holds something else".into()))?;
-        for share in shares {
+        for share in format::parse_list::<Share>(&text, FORMAT).map_err(bad)? {
             if share.log != order.log {
                 return Err(bad(format!("it belongs to {}", share.log)));
             }
@@ -135,7 +133,7 @@ impl Shares {
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
         let bytes = files::read(path)?;
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        serde_json::from_slice(json).map_err(|error| bad_file(path, "a file of shares", error))
+        format::parse(json, FORMAT).map_err(|cause| bad_file(path, "a file of shares", cause))
     }
 }
 
@@ -180,5 +178,7 @@ impl Council {
     }
 }
 
+/// What [`Format::One`] is written as.
+const FORMAT: &str = "qkernel-shares/1";
 /// Twenty seats of weight 100.
 const MAX_WEIGHT: usize = 2000;

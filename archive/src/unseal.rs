@@ -15,7 +15,7 @@ use zeroize::Zeroizing;
 
 use crate::delivery::MAX_DELIVERY_BYTES;
 use crate::error::{bad_file, failed};
-use crate::{Error, Order, SecretKey, View, files};
+use crate::{Error, Order, SecretKey, View, files, format};
 
 /// What an unseal gives besides the resources.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,9 +98,8 @@ impl Unsealed {
         let mut input = key.decrypting(BufReader::new(file)).map_err(|cause| bad(&cause))?;
         let mut next = || next_piece(&mut input).map_err(|cause| bad(&cause));
 
-        let manifest = serde_json::from_slice::<Manifest>(&next()?.unwrap_or_default()).ok();
-        let manifest = manifest.filter(|it| it.format == FORMAT);
-        let manifest = manifest.ok_or_else(|| bad(&format!("its format is not {FORMAT}")))?;
+        let manifest: Manifest =
+            format::parse(&next()?.unwrap_or_default(), FORMAT).map_err(|cause| bad(&cause))?;
         let order = Order::find(realm, &manifest.proposal.to_string())?;
         let (mut pieces, mut first) = (Vec::new(), order.first);
         while let Some(bytes) = next()? {

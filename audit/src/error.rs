@@ -7,7 +7,7 @@ use qkernel_charter::Visible;
 use qkernel_history::{FeedError, HistoryError};
 use qkernel_hive::ClientError;
 
-use crate::BlockError;
+use crate::{BlockError, Scope};
 
 /// A failure to answer. Its text names the cause and the next step.
 #[derive(Debug, thiserror::Error)]
@@ -33,10 +33,18 @@ pub enum Error {
     #[error("{} is not {what}: {}\n  {advice}", shown(path), Visible(cause))]
     BadFile { path: PathBuf, what: &'static str, cause: String, advice: &'static str },
     #[error(
+        "{} has the format {}, which this release does not know; upgrade to read it",
+        shown(path),
+        Visible(format)
+    )]
+    OtherFormat { path: PathBuf, format: String },
+    #[error(
         "{what} is for the log {}, which is not among those given; add its folder",
         Visible(log)
     )]
     NoSuchLog { what: &'static str, log: String },
+    #[error("the scope {0} names no log that is anchored or given; check its spelling")]
+    EmptyScope(Scope),
     #[error("more than {0} calls match; name fewer logs")]
     TooManyCalls(usize),
 }

@@ -1,5 +1,6 @@
 //! The files that hosts and other auditors handed over.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -7,8 +8,8 @@ use std::path::{Path, PathBuf};
 use qkernel_charter::{LogId, Time, Visible};
 use qkernel_record::{Error as RecordError, Excerpt, Keyring, Reader, owner_of};
 
-use crate::Error;
 use crate::error::failed;
+use crate::{Error, Scope};
 
 /// Logs, with any keys and checkpoints of them. Nothing in it is trusted.
 ///
@@ -20,6 +21,7 @@ pub struct Evidence {
     keys: Vec<(String, Keyring)>,
     pub(crate) checkpoints: Vec<SignedNote>,
     pub(crate) is_skeleton_only: bool,
+    pub(crate) scope: BTreeSet<Scope>,
 }
 
 #[derive(Debug)]
@@ -125,6 +127,12 @@ impl Evidence {
     /// Opens no sealed part, and takes it that the copies may lack them.
     pub fn use_skeletons_only(&mut self) {
         self.is_skeleton_only = true;
+    }
+
+    /// Adds to the logs that were asked for. With no scope, those are all that the hosts of the
+    /// given logs have anchored. An audit that lacks one of them is never clean.
+    pub fn add_scope(&mut self, scope: Scope) {
+        self.scope.insert(scope);
     }
 
     pub(crate) fn keys_of(&self, log: &str) -> Vec<&Keyring> {

@@ -31,6 +31,7 @@ mod log;
 mod mirror;
 mod replay;
 mod report;
+mod scope;
 mod search;
 
 pub use authority::{Authority, Deed, Link, who_could, why};
@@ -48,4 +49,5 @@ pub use log::{Action, Activity, Counts, LogReport, Refused, Resource, audit_log,
 pub use mirror::{MirrorReport, WrongRow, audit_mirror};
 pub use replay::{Anchored, Replay, Summary};
 pub use report::{Milestone, Report, audit};
+pub use scope::Scope;
 pub use search::{Answer, Gap, Query, Searched, Subject, search};

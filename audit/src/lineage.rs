@@ -6,6 +6,7 @@ use qkernel_record::Call;
 use serde::Serialize;
 
 use crate::log::{Actions, audit_logs};
+use crate::report::outcome_of;
 use crate::{Action, Error, Evidence, Outcome, Replay};
 
 /// What a lineage starts from.
@@ -24,7 +25,7 @@ pub enum Root {
 pub struct Lineage {
     /// The calls, each followed by those that it caused.
     pub calls: Vec<Descendant>,
-    /// The result of auditing the logs that they come from.
+    /// The result of auditing the logs that they come from. It is not clean while one in scope is missing.
     pub audit: Outcome,
 }
 
@@ -45,6 +46,7 @@ pub fn lineage(replay: &Replay, evidence: &Evidence, root: &Root) -> Result<Line
         Root::Run(run) => (Some(run.as_str()), HashSet::new()),
         Root::Correlation(id) => (None, HashSet::from([*id])),
     };
+    let not_given = evidence.missing_logs(replay.realm())?;
     let gather = |correlations: &HashSet<[u8; 16]>| {
         let is_wanted = |call: Call<'_>| {
             run.is_some() && call.run == run
@@ -59,7 +61,7 @@ pub fn lineage(replay: &Replay, evidence: &Evidence, root: &Root) -> Result<Line
                 Ok(())
             }
         })?;
-        let audit = reports.iter().map(|report| report.outcome()).max().unwrap_or(Outcome::Clean);
+        let audit = outcome_of(&reports, &not_given);
         Ok::<_, Error>((actions.into_sorted(), audit))
     };
     let (mut actions, mut audit) = gather(&correlations)?;

@@ -5,7 +5,7 @@ use std::fmt;
 
 use qkernel_charter::{Hash, Realm, Visible};
 use qkernel_history::{Judged, Mark, Placed};
-use qkernel_sql::{Database, Difference, Fault, Schema, SqlError, Status, read_log};
+use qkernel_sql::{Database, Difference, Fault, Schema, SqlError, Status, Verdict, read_log};
 use serde::Serialize;
 use tokio_postgres::{IsolationLevel, Transaction};
 
@@ -15,7 +15,7 @@ use crate::{Error, Outcome, Replay};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct MirrorReport {
-    /// The result. A mirror that has accepted entries beyond the history's end cannot be checked.
+    /// The result. Accepted entries beyond the history's end cannot be checked, nor can a reworded rejection.
     pub outcome: Outcome,
     /// The block that the mirror says it has reached.
     pub block: u32,
@@ -35,7 +35,8 @@ pub struct WrongRow {
     pub table: &'static str,
     /// Its key. That of an entry is its block and position, or its block and id if it is missing.
     pub key: String,
-    /// `edited`, `missing` or `surplus`.
+    /// `edited`, `missing` or `surplus`; or `reworded`, where only the reason for a rejection differs, as it may
+    /// between releases.
     pub fault: &'static str,
     /// The columns that differ.
     pub columns: Vec<String>,
@@ -74,10 +75,12 @@ async fn compare(
         let differences = Difference::find(snapshot, schema, replay.realm()).await?;
         rows.extend(differences.iter().map(WrongRow::of));
     }
-    let outcome = match (rows.is_empty(), is_ahead) {
-        (false, _) => Outcome::FaultsFound,
-        (true, true) => Outcome::CouldNotCheck,
-        (true, false) => Outcome::Clean,
+    let outcome = if rows.iter().any(|row| row.fault != REWORDED) {
+        Outcome::FaultsFound
+    } else if is_ahead || !rows.is_empty() {
+        Outcome::CouldNotCheck
+    } else {
+        Outcome::Clean
     };
     Ok(MirrorReport {
         outcome,
@@ -122,49 +125,29 @@ async fn compare_entries(
     Ok((wrong, is_ahead))
 }
 
-/// A mirror drops old rejected entries, and a history may lack them, so only accepted ones must be in both.
+/// A mirror drops old rejected entries, so only accepted ones must be there.
 fn compare_block(
     block: u32,
     stored: &[Stored],
     real: &[Judged],
     realm: &mut Realm,
 ) -> Vec<WrongRow> {
-    let (mut wrong, mut unmatched) = (Vec::new(), Vec::from_iter(stored));
-    for Judged { placed, verdict, .. } in real {
-        let (id, rejection) =
-            (placed.entry.id().to_string(), verdict.as_ref().err().map(|it| it.code()));
-        let digest = realm.apply(&placed.entry).ok().map(|_| realm.digest().to_string());
+    let (mut wrong, mut unmatched, mut last) = (Vec::new(), Vec::from_iter(stored), None);
+    for Judged { placed, .. } in real {
+        let verdict = Verdict::of(&placed.entry, realm).0;
+        let (id, is_accepted) = (verdict.id.to_string(), verdict.is_accepted());
         let same = unmatched.iter().position(|row| row.placed.entry == placed.entry);
         let same = same.filter(|place| {
-            verdict.is_ok() || unmatched.get(*place).is_some_and(|it| it.rejection.is_some())
+            is_accepted || unmatched.get(*place).is_some_and(|it| it.rejection.is_some())
         });
-        let namesake = || unmatched.iter().position(|row| verdict.is_ok() && row.id == id);
+        let namesake = || unmatched.iter().position(|row| is_accepted && row.id == id);
         let Some(row) = same.or_else(namesake).map(|place| unmatched.remove(place)) else {
-            wrong.extend(
-                verdict.is_ok().then(|| WrongRow::entry(format!("{block} {id}"), "missing")),
-            );
+            wrong.extend(is_accepted.then(|| WrongRow::entry(format!("{block} {id}"), "missing")));
             continue;
         };
-        let (ours, theirs) = (&placed.entry, &row.placed.entry);
-        let columns = differing([
-            ("time", ours.time == theirs.time),
-            (
-                "transaction",
-                placed.transaction.is_none() || placed.transaction == row.placed.transaction,
-            ),
-            ("required_auths", ours.required_auths == theirs.required_auths),
-            (
-                "required_posting_auths",
-                ours.required_posting_auths == theirs.required_posting_auths,
-            ),
-            ("json", ours.json == theirs.json),
-            ("id", id == row.id),
-            ("type", verdict.as_ref().map_or(true, |it| row.kind.as_deref() == Some(it.kind))),
-            ("digest", digest == row.digest),
-            // The codes of rejections may change between releases.
-            ("rejection", rejection.is_some() == row.rejection.is_some()),
-        ]);
-        wrong.extend(WrongRow::edited(ENTRIES, format!("{block} {}", row.position), columns));
+        // Of a rejected entry that was sent twice, the mirror may have kept only the later.
+        let is_in_order = !is_accepted || last.replace(row.position) < Some(row.position);
+        wrong.extend(row.compare(placed, &verdict, is_in_order));
     }
     let surplus = unmatched.iter().map(|row| format!("{block} {}", row.position));
     wrong.extend(surplus.map(|key| WrongRow::entry(key, "surplus")));
@@ -175,10 +158,52 @@ fn compare_block(
 struct Stored {
     placed: Placed,
     position: i32,
+    /// What the views show, which `placed` does not have where the row holds raw bytes too.
+    shown_json: String,
     id: String,
+    signer: String,
     kind: Option<String>,
+    subjects: Vec<Option<String>>,
     digest: Option<String>,
     rejection: Option<String>,
+    explanation: Option<String>,
+}
+
+impl Stored {
+    fn compare(&self, placed: &Placed, verdict: &Verdict, is_in_order: bool) -> Option<WrongRow> {
+        let (ours, theirs) = (&placed.entry, &self.placed.entry);
+        let subjects = self.subjects.iter().map(Option::as_ref);
+        let mut columns = differing([
+            ("position", is_in_order),
+            ("time", ours.time == theirs.time),
+            (
+                "transaction",
+                placed.transaction.is_none() || placed.transaction == self.placed.transaction,
+            ),
+            ("required_auths", ours.required_auths == theirs.required_auths),
+            (
+                "required_posting_auths",
+                ours.required_posting_auths == theirs.required_posting_auths,
+            ),
+            (
+                "json",
+                ours.json == theirs.json && ours.json.replace('\0', "\u{fffd}") == self.shown_json,
+            ),
+            ("id", verdict.id.to_string() == self.id),
+            ("signer", verdict.signer == self.signer),
+            ("subjects", verdict.subjects.iter().map(Some).eq(subjects)),
+            ("digest", verdict.digest.map(|it| it.to_string()) == self.digest),
+        ]);
+        // Another release may give another reason for a rejection, or know a type that this one does not.
+        let may_be_reworded = columns.is_empty() && !verdict.is_accepted();
+        columns.extend(differing([
+            ("type", verdict.r#type == self.kind.as_deref()),
+            ("rejection", verdict.rejection == self.rejection.as_deref()),
+            ("explanation", verdict.explanation == self.explanation),
+        ]));
+        let row = WrongRow::edited(ENTRIES, format!("{} {}", ours.block, self.position), columns)?;
+        Some(if may_be_reworded { WrongRow { fault: REWORDED, ..row } } else { row })
+    }
 }
 
 /// The next run of rows after the block `after`, and the block that it covers.
@@ -190,19 +215,22 @@ async fn read_stored(
 ) -> Result<(Vec<Stored>, u32), SqlError> {
     let (entries, through) = read_log(snapshot, schema, after, last).await?;
     let sql = format!(
-        "SELECT position, id, type, digest, rejection FROM {schema}.{ENTRIES}
-         WHERE block > $1 AND block <= $2 ORDER BY block, position"
+        "SELECT position, json, id, signer, type, subjects, digest, rejection, explanation
+         FROM {schema}.{ENTRIES} WHERE block > $1 AND block <= $2 ORDER BY block, position"
     );
     let rows = snapshot.query(&sql, &[&i64::from(after), &i64::from(through.block)]).await?;
     let stored = entries.into_iter().zip(rows).map(|(placed, row)| {
-        let (position, id, kind) = (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
         Ok(Stored {
             placed,
-            position,
-            id,
-            kind,
-            digest: row.try_get(3)?,
-            rejection: row.try_get(4)?,
+            position: row.try_get("position")?,
+            shown_json: row.try_get("json")?,
+            id: row.try_get("id")?,
+            signer: row.try_get("signer")?,
+            kind: row.try_get("type")?,
+            subjects: row.try_get("subjects")?,
+            digest: row.try_get("digest")?,
+            rejection: row.try_get("rejection")?,
+            explanation: row.try_get("explanation")?,
         })
     });
     Ok((stored.collect::<Result<_, SqlError>>()?, through.block))
@@ -242,3 +270,4 @@ impl fmt::Display for WrongRow {
 }
 
 const ENTRIES: &str = "stored_entries";
+const REWORDED: &str = "reworded";

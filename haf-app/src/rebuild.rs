@@ -2,12 +2,11 @@
 
 use qkernel_charter::{Hash, Realm};
 use qkernel_history::Mark;
-use qkernel_sql::{Database, Difference, Rows, Schema, Status, read_log, read_tail};
+use qkernel_sql::{Database, Difference, Rows, Schema, Status, Verdict, read_log, read_tail};
 use serde_json::json;
 use tokio_postgres::{IsolationLevel, Transaction};
 
 use crate::fold::Fold;
-use crate::log::Verdict;
 use crate::{MirrorError, commit, tail};
 
 /// What a [`rebuild`] found and put right.

@@ -12,25 +12,30 @@ use crate::Part;
 pub enum Error {
     /// The operating system refused a call.
     #[error("cannot {action} {}: {cause}", path.display())]
+    #[non_exhaustive]
     Io { action: &'static str, path: PathBuf, cause: io::Error },
     /// An earlier write or flush failed, so nobody knows what the disk holds.
     #[error("the log takes no more records after a failure ({cause}); fix that, then reopen it")]
+    #[non_exhaustive]
     Poisoned { cause: String },
     /// Another writer holds the log.
     #[error("another writer has the log in {} open; stop it first, or send it the calls", dir.display())]
+    #[non_exhaustive]
     Locked { dir: PathBuf },
     /// The folder holds no segment.
     #[error("{} holds no log; name the folder that has its .seg files", dir.display())]
     NoLog { dir: PathBuf },
     /// The folder holds a log of another name.
     #[error("{} holds the log {found:?}, not {wanted:?}; give each log its own folder", dir.display())]
+    #[non_exhaustive]
     OtherLog { dir: PathBuf, found: String, wanted: String },
     /// The log was erased, or its erasure has begun.
     #[error("the log in {} is erased and takes no more records; start a new log", dir.display())]
+    #[non_exhaustive]
     Erased { dir: PathBuf },
 
     /// Stored bytes are not what was written.
-    #[error("record {index} is damaged: {damage}; restore the log from a copy")]
+    #[error("record {index} {}", damage.explained())]
     Damaged { index: u64, damage: Damage },
     /// The log has fewer records than an anchor.
     #[error(
@@ -45,10 +50,15 @@ pub enum Error {
     DiffersFromAnchor { anchored: u64, first: u64, last: u64 },
     /// The cache of tree hashes does not match the records.
     #[error("the tree hashes in {} are damaged; delete that file and reopen the log to rebuild it", path.display())]
+    #[non_exhaustive]
     TreeDamaged { path: PathBuf },
     /// A writer met a record whose effect on spending it cannot know.
     #[error("record {index} has kind {kind}, from a later release; upgrade to write to this log")]
     LaterKind { index: u64, kind: u8 },
+    /// A key file, an export of keys or an excerpt has a version that this release does not know.
+    #[error("the {what} has format version {version}, from a later release; upgrade to read it")]
+    #[non_exhaustive]
+    LaterFormat { what: &'static str, version: u32 },
 
     /// The bytes do not start as an excerpt does.
     #[error("the bytes are cut short or are no excerpt of version 1; ask for them again")]
@@ -70,6 +80,7 @@ pub enum Error {
     NotAnOpenIntent { index: u64 },
     /// A log's name or a checkpoint's origin has a character that a signed note cannot carry.
     #[error("{name:?} cannot name a log; use 1 to 128 visible ascii characters other than +")]
+    #[non_exhaustive]
     BadName { name: String },
     /// A proof cannot be made.
     #[error(transparent)]
@@ -77,6 +88,7 @@ pub enum Error {
 
     /// The key file is missing, malformed or open to other users.
     #[error("the key file {} {problem}", path.display())]
+    #[non_exhaustive]
     KeyFile { path: PathBuf, problem: &'static str },
     /// The key is another log's.
     #[error("the key is not this log's; use the key that the log was created with")]
@@ -154,6 +166,13 @@ pub enum ProofError {
 impl Damage {
     pub(crate) fn at(self, index: u64) -> Error {
         Error::Damaged { index, damage: self }
+    }
+
+    fn explained(self) -> String {
+        match self {
+            Self::Version(_) => format!("cannot be read: {self}; upgrade, and try again"),
+            _ => format!("is damaged: {self}; restore the log from a copy"),
+        }
     }
 }
 

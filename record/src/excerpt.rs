@@ -14,6 +14,7 @@ use crate::frame::{Frame, Header};
 use crate::segment::{self, SegmentHeader};
 use crate::tree::{Frontier, Prover, covers};
 use crate::tree_file::{TREE_FILE, TreeFile};
+use crate::version::refuse_later;
 use crate::{Damage, Error, Hash, Part, ProofError, Reader, Stored, TreeHead};
 
 /// Consecutive records of one log, still sealed. Each is sound in itself, and [`Excerpt::verify`]
@@ -84,10 +85,11 @@ impl Reader {
 impl Excerpt {
     /// Reads what [`Excerpt::to_bytes`] made, and checks each sealed part against its skeleton.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        refuse_later("excerpt", "qkernel-excerpt/", bytes)?;
         let parts = bytes.strip_prefix(PREFIX).and_then(|rest| {
             let (proof, segment) = postcard::take_from_bytes(rest).ok()?;
             let (header, frames) = segment.split_at_checked(segment::HEADER as usize)?;
-            let header = SegmentHeader::parse(header).filter(|it| it.1.to_bytes() == header)?.1;
+            let header = SegmentHeader::parse(header)?;
             (!frames.is_empty()).then_some((proof, header, frames))
         });
         let (proof, header, frames) = parts.ok_or(Error::NotAnExcerpt)?;
@@ -142,6 +144,7 @@ impl Excerpt {
 
     /// Verifies it, and adds it to the copy of its log in `dir`, which must end where it begins.
     /// A crash leaves all of it there, or none.
+    #[doc(hidden)]
     pub fn append_to(&self, dir: impl AsRef<Path>, anchor: &TreeHead) -> Result<(), Error> {
         self.verify(anchor)?;
         let (dir, first) = (dir.as_ref(), self.header.first);

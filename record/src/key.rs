@@ -14,6 +14,7 @@ use zeroize::{Zeroize, Zeroizing};
 use crate::disk::{Folder, open_regular};
 use crate::error::During;
 use crate::segment::{Identity, LogId};
+use crate::version::refuse_later;
 use crate::{Error, MAX_EXPORTED_RECORDS, Part};
 
 /// The random key from which all keys of one log derive. Destroying it erases the sealed parts.
@@ -47,6 +48,7 @@ impl LogKey {
         }
         let mut text = Zeroizing::new(Vec::with_capacity(512));
         file.take(256).read_to_end(&mut text).during("read", &path)?;
+        refuse_later("log's key file", "qkernel-log-key/", text.trim_ascii())?;
         let mut key = Secret::default();
         text.trim_ascii()
             .strip_prefix(KEY_FILE_PREFIX)
@@ -130,6 +132,7 @@ impl Keyring {
 
     /// Reads what [`Keyring::export`] made.
     pub fn import(bytes: &[u8]) -> Result<Self, Error> {
+        refuse_later("export of keys", "qkernel-key-range/", bytes)?;
         match bytes.strip_prefix(RANGE_PREFIX).map(postcard::take_from_bytes) {
             Some(Ok((range, []))) => Ok(Self(Source::Range(range))),
             _ => Err(Error::KeyRange("the bytes are cut short or are no export; ask for it again")),

@@ -55,6 +55,7 @@ mod summary;
 mod tampering;
 mod tree;
 mod tree_file;
+mod version;
 
 pub use checkpoint::Checkpoint;
 pub use erase::erase;

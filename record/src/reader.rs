@@ -54,6 +54,7 @@ impl Reader {
 
     /// The files that a copy of the log in `dir` needs, even if it is damaged: its segments in
     /// order, then its cached hashes if it has them. The key is never among them.
+    #[doc(hidden)]
     pub fn files_in(dir: impl AsRef<Path>) -> Result<Vec<PathBuf>, Error> {
         let dir = dir.as_ref();
         let segments = segment::list(dir)?.into_iter().map(segment::file_name);
@@ -83,6 +84,7 @@ impl Reader {
 
     /// The same as [`Self::records`], while a second thread reads and hashes the next few thousand,
     /// if the machine has a core for it.
+    #[doc(hidden)]
     pub fn records_ahead(&self, anchors: &[TreeHead]) -> Result<Records, Error> {
         let records = self.records(anchors)?;
         Ok(Records { ahead: ReadAhead::start(self.scan_from(0)?), ..records })

@@ -1,7 +1,8 @@
 //! What a record says in public.
 //!
 //! The order of fields and variants here is the stored format. A later kind goes after
-//! [`Event::Marker`], and nothing else ever changes.
+//! [`Event::Marker`], and nothing else ever changes. So the structs here never gain a field, and
+//! may be written as literals.
 
 use serde::Serialize;
 

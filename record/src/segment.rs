@@ -34,13 +34,12 @@ impl SegmentHeader {
         let file = open_regular(&path)?.ok_or(Damage::Missing.at(first))?;
         let mut bytes = Vec::with_capacity(HEADER as usize);
         (&file).take(HEADER).read_to_end(&mut bytes).during("read", &path)?;
-        match Self::parse(&bytes) {
-            Some((VERSION, header)) if header.first == first && header.to_bytes() == bytes => {
-                Ok((header, file))
-            }
-            Some((version @ 2.., _)) => Err(Damage::Version(version).at(first)),
-            _ => Err(Damage::SegmentHeader.at(first)),
+        // A later version may have changed all that follows it.
+        if let Some(&[version @ 2..=u8::MAX, ..]) = bytes.strip_prefix(MAGIC) {
+            return Err(Damage::Version(version).at(first));
         }
+        let header = Self::parse(&bytes).filter(|header| header.first == first);
+        Ok((header.ok_or(Damage::SegmentHeader.at(first))?, file))
     }
 
     /// Makes an empty segment of `capacity` bytes. Its zeros are really written, because flushing
@@ -62,15 +61,16 @@ impl SegmentHeader {
         bytes
     }
 
-    pub(crate) fn parse(mut bytes: &[u8]) -> Option<(u8, Self)> {
-        bytes = bytes.strip_prefix(MAGIC)?;
-        let [version, erased, name_len, ..] = take::<8>(&mut bytes)?;
+    /// Accepts only what [`Self::to_bytes`] could have written.
+    pub(crate) fn parse(whole: &[u8]) -> Option<Self> {
+        let mut bytes = whole.strip_prefix(MAGIC)?;
+        let [_version, erased, name_len, ..] = take::<8>(&mut bytes)?;
         let first = u64::from_le_bytes(take(&mut bytes)?);
         let (id, key_check) = (take(&mut bytes)?, take(&mut bytes)?);
         let name = str::from_utf8(bytes.get(..name_len.into())?).ok()?;
         check_name(name).ok()?;
         let log = Identity { name: name.to_owned(), id, key_check };
-        Some((version, Self { log, first, erased: erased == 1 }))
+        Some(Self { log, first, erased: erased == 1 }).filter(|header| header.to_bytes() == whole)
     }
 }
 
@@ -101,6 +101,7 @@ pub(crate) fn check_name(name: &str) -> Result<(), Error> {
 
 /// The account whose records a log holds, where it is named as hosts name them: `<host>/<owner>.<yyyy-mm>`
 /// or `<host>/<owner>_<visit>`. No account holds `_` or a label that starts with a digit.
+#[doc(hidden)]
 pub fn owner_of(log: &str) -> &str {
     let name = log.split_once('/').map_or(log, |(_, name)| name);
     let name = name.split_once('_').map_or(name, |(owner, _)| owner);

@@ -20,8 +20,7 @@ pub struct Stored<'a> {
 
 impl<'a> Stored<'a> {
     /// Puts a record together from its [`leaf`](Self::leaf) and any of its
-    /// [`sealed`](Self::sealed) parts, as an evidence bundle carries them. Only an inclusion proof
-    /// shows that it belongs to a log.
+    /// [`sealed`](Self::sealed) parts. Only an inclusion proof shows that it belongs to a log.
     pub fn from_pieces(
         index: u64,
         leaf: &'a [u8],

@@ -10,6 +10,7 @@ use crate::{Damage, Error, Hash, Reader, TreeHead};
 /// What happened to the first record that is not as it was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Tampering {
     /// Another record, which the log never held, stands at this index.
     Edited(u64),
@@ -21,6 +22,7 @@ pub enum Tampering {
 
 impl Reader {
     /// What lies behind the `error` of a pass with these `anchors`, where the files show it.
+    #[doc(hidden)]
     pub fn diagnose(&self, error: &Error, anchors: &[TreeHead]) -> Option<Tampering> {
         match *error {
             Error::Damaged { index, damage: Damage::Missing } => Some(Tampering::Dropped(index)),

@@ -14,6 +14,7 @@ mod private;
 mod rows;
 mod schema;
 mod status;
+mod verdict;
 
 pub use database::Database;
 pub use error::SqlError;
@@ -25,3 +26,4 @@ pub use private::{PrivatePostgres, PrivatePostgresError};
 pub use rows::{Difference, Fault, Rows};
 pub use schema::Schema;
 pub use status::Status;
+pub use verdict::Verdict;

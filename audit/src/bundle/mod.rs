@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use crate::error::failed;
 use crate::evidence::Ordered;
-use crate::{Error, Evidence, Kind, Replay, Report, Summary, audit};
+use crate::{Error, Evidence, Kind, Replay, Report, Scope, Summary, audit};
 
 /// Which keys go in a bundle. Whoever gets the bundle can read what they open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,6 +46,7 @@ struct Manifest {
     /// Blocks with no entry whose time is known.
     blocks: Vec<Mark>,
     is_skeleton_only: bool,
+    scope: BTreeSet<Scope>,
     /// The log that each folder under `logs/` holds.
     logs: Vec<String>,
     /// The order that each folder under `ranges/` answers.
@@ -53,6 +54,11 @@ struct Manifest {
     files: BTreeMap<String, Hash>,
     /// For each log, the kind and the first and last record of each finding.
     findings: Vec<Vec<(Kind, u64, u64)>>,
+}
+
+#[derive(Deserialize)]
+struct Labelled {
+    format: String,
 }
 
 /// Writes a new bundle. The same history and evidence always give the same bytes.
@@ -72,6 +78,7 @@ pub fn write_bundle(
         history: replay.summary(),
         blocks: replay.calendar().marks().iter().filter(|mark| !has_entry(mark)).copied().collect(),
         is_skeleton_only: evidence.is_skeleton_only,
+        scope: evidence.scope.clone(),
         logs: evidence.logs.iter().map(|log| log.name.clone()).collect(),
         ranges: evidence.ranges.iter().map(|range| range.ordered.clone()).collect(),
         files: archive::hashes(folder.path())?,
@@ -105,11 +112,14 @@ pub fn verify_bundle(path: impl AsRef<Path>) -> Result<Bundled, Error> {
     archive::unpack(path, folder.path()).map_err(|error| bad(error.to_string()))?;
     let json =
         fs::read(folder.path().join(MANIFEST)).map_err(|_| bad(format!("it has no {MANIFEST}")))?;
+    // The format comes first, since a later version may have changed all else.
+    let Labelled { format } =
+        serde_json::from_slice(&json).map_err(|error| bad(error.to_string()))?;
+    if format != FORMAT {
+        return Err(Error::OtherFormat { path: path.to_owned(), format: format!("{format:.64}") });
+    }
     let manifest: Manifest =
         serde_json::from_slice(&json).map_err(|error| bad(error.to_string()))?;
-    if manifest.format != FORMAT {
-        return Err(bad(format!("its format is {}", manifest.format)));
-    }
     if manifest.logs.is_empty() && manifest.ranges.is_empty() {
         return Err(bad("it lists no log and no range".into()));
     }

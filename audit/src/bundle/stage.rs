@@ -69,6 +69,7 @@ pub(super) fn copy(
 pub(super) fn evidence(folder: &Path, manifest: &Manifest) -> Result<Evidence, Error> {
     let mut evidence = Evidence::new();
     evidence.is_skeleton_only = manifest.is_skeleton_only;
+    evidence.scope.clone_from(&manifest.scope);
     for (place, name) in manifest.logs.iter().enumerate() {
         let dir = folder.join(format!("logs/{place}"));
         evidence.logs.push(LogFolder::open(&dir, name)?);

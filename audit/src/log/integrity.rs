@@ -29,6 +29,9 @@ pub(super) fn report_damage(error: &Error, tampering: Option<Tampering>, finding
         (Some(edited), _) => {
             one(Kind::Edited, edited.index(), "it is not the record that was anchored")
         }
+        (None, &Error::Damaged { index, damage: damage @ Damage::Version(_) }) => {
+            one(Kind::UnknownKind, index, &format!("{damage}; upgrade, and audit it again"))
+        }
         (None, &Error::Damaged { index, damage }) => {
             let is_part = matches!(damage, Damage::Sealed(_));
             one(

@@ -38,7 +38,7 @@ impl Report {
                     @for log in &self.logs { (section(log)) }
                     @if !self.logs_not_given.is_empty() {
                         p.aside {
-                            "These hosts also anchored logs that were not audited:"
+                            "These logs are anchored and were not handed over, so they could not be checked:"
                             @for log in &self.logs_not_given { " " code { (log) } }
                         }
                     }

@@ -10,7 +10,7 @@ use serde::Serialize;
 pub use timeline::Milestone;
 
 use crate::log::audit_logs;
-use crate::{Error, Evidence, LogReport, Outcome, Replay, Summary};
+use crate::{Error, Evidence, LogReport, Outcome, Replay, Scope, Summary};
 
 /// All that an audit found. The same history and evidence always give the same report.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -18,13 +18,15 @@ use crate::{Error, Evidence, LogReport, Outcome, Replay, Summary};
 pub struct Report {
     /// The version of its JSON form.
     pub format: &'static str,
-    /// The worst that was found in any log.
+    /// The worst that was found in any log. It is never clean while a log is not given.
     pub outcome: Outcome,
     /// The history that the logs were held against.
     pub history: Summary,
     /// Each log.
     pub logs: Vec<LogReport>,
-    /// Other logs that the same hosts have anchored.
+    /// The logs that were asked for. If it is empty, those are all that the same hosts have anchored.
+    pub scope: Vec<Scope>,
+    /// The anchored logs in that scope that were not handed over.
     pub logs_not_given: Vec<LogId>,
     /// What the council, the principals and the hosts did, oldest first. Anchors are left out.
     pub timeline: Vec<Milestone>,
@@ -32,31 +34,26 @@ pub struct Report {
 
 /// Verifies each log against its anchors, and decides each of its records again.
 pub fn audit(replay: &Replay, evidence: &Evidence) -> Result<Report, Error> {
+    let logs_not_given = evidence.missing_logs(replay.realm())?;
     let mut logs = audit_logs(replay, evidence, |_| Ok(()))?;
     let mut timeline = timeline::of_chain(replay);
     logs.iter_mut().for_each(|log| timeline.append(&mut log.milestones));
     timeline.sort_by_key(|milestone| milestone.time);
 
-    let is_of_host = |id: &LogId, log: &LogReport| {
-        log.log.split_once('/').is_some_and(|(host, _)| host == id.host())
-    };
-    let is_withheld = |id: &&LogId| {
-        logs.iter().any(|log| is_of_host(id, log)) && logs.iter().all(|log| log.log != id.as_str())
-    };
     Ok(Report {
         format: "qkernel-audit-report/1",
-        outcome: logs.iter().map(LogReport::outcome).max().unwrap_or(Outcome::Clean),
+        outcome: outcome_of(&logs, &logs_not_given),
         history: replay.summary(),
-        logs_not_given: replay
-            .realm()
-            .logs()
-            .map(|log| &log.id)
-            .filter(is_withheld)
-            .cloned()
-            .collect(),
         logs,
+        scope: evidence.scope.iter().cloned().collect(),
+        logs_not_given,
         timeline,
     })
+}
+
+pub(crate) fn outcome_of(logs: &[LogReport], not_given: &[LogId]) -> Outcome {
+    let at_best = if not_given.is_empty() { Outcome::Clean } else { Outcome::CouldNotCheck };
+    logs.iter().map(LogReport::outcome).fold(at_best, Outcome::max)
 }
 
 impl Report {
@@ -69,14 +66,16 @@ impl Report {
                 .map(|(_, total)| total)
                 .sum()
         };
-        match (self.outcome, count(self.outcome)) {
+        let result = match (self.outcome, count(self.outcome)) {
             (Outcome::FaultsFound, faults) => format!("{} found", counted(faults, "fault")),
             (Outcome::CouldNotCheck, _) => {
                 "no fault found, but not everything could be checked".into()
             }
             (Outcome::Clean, 0) => "clean".into(),
             (Outcome::Clean, notices) => format!("clean, with {}", counted(notices, "notice")),
-        }
+        };
+        let scope: Vec<String> = self.scope.iter().map(Scope::to_string).collect();
+        if scope.is_empty() { result } else { format!("{result} (scope: {})", scope.join(", ")) }
     }
 }
 

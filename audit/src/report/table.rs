@@ -65,7 +65,7 @@ impl Report {
             row: "log",
             result: "not_given".into(),
             log: log.to_string(),
-            text: "its host anchored it, and it was not audited".into(),
+            text: "its host anchored it, and it was not handed over".into(),
             ..Row::default()
         }));
         rows.extend(self.timeline.iter().map(|milestone| Row {

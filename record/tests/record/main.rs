@@ -1,11 +1,13 @@
 //! The record through its public API, on real files and processes.
 #![cfg(test)]
 
+mod ahead;
 mod crashes;
 mod damage;
 mod excerpts;
 mod fixture;
 mod format;
+mod golden;
 mod proofs;
 mod scale;
 mod sealing;

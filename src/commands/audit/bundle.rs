@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use qkernel_audit::{Bundled, Disclose, Outcome, verify_bundle, write_bundle};
 use qkernel_charter::Hash;
 
-use super::evidence::Extras;
+use super::evidence::{Asked, Extras};
 use super::replay::Limit;
 use super::report::{self, Files};
 use super::source::Source;
@@ -35,6 +35,9 @@ pub(crate) struct WriteArgs {
 
     #[command(flatten)]
     extras: Extras,
+
+    #[command(flatten)]
+    asked: Asked,
 
     #[command(flatten)]
     files: Files,
@@ -77,7 +80,8 @@ pub(super) async fn write(
         args.out.display()
     );
     let history = (&args.source, args.limit.until());
-    let (evidence, mut replay) = args.extras.gather(&args.dirs, history, config).await?;
+    let (mut evidence, mut replay) = args.extras.gather(&args.dirs, history, config).await?;
+    args.asked.narrow(&mut evidence);
     let own = args.source.audit(config, &mut replay, &evidence).await?;
     let disclose = if args.disclose_resources { Disclose::Resources } else { Disclose::Nothing };
     let bundled = write_bundle(&replay, &evidence, disclose, &args.out)?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use qkernel_archive::{SecretKey, Unsealed};
-use qkernel_audit::{Evidence, Replay};
+use qkernel_audit::{Evidence, Replay, Scope};
 use qkernel_history::Until;
 
 use super::source::Source;
@@ -27,6 +27,20 @@ pub(super) struct Extras {
     /// Open no sealed part, and accept copies that lack them
     #[arg(long, conflicts_with = "unsealed")]
     skeleton_only: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Evidence")]
+pub(super) struct Asked {
+    /// What you asked for: a principal's logs, or one log; repeat it for more [default: every log of the same hosts]
+    #[arg(long, value_name = "PRINCIPAL|LOG")]
+    scope: Vec<Scope>,
+}
+
+impl Asked {
+    pub(super) fn narrow(self, evidence: &mut Evidence) {
+        self.scope.into_iter().for_each(|scope| evidence.add_scope(scope));
+    }
 }
 
 impl Extras {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use qkernel_audit::{Outcome, Root, lineage};
 use qkernel_history::Until;
 
-use super::evidence::Extras;
+use super::evidence::{Asked, Extras};
 use super::source::Source;
 use crate::config::Config;
 use crate::output::{Output, note};
@@ -33,14 +33,18 @@ pub(crate) struct Args {
     extras: Extras,
 
     #[command(flatten)]
+    asked: Asked,
+
+    #[command(flatten)]
     source: Source,
 }
 
 pub(super) async fn run(args: Args, config: &Config, output: Output) -> anyhow::Result<Outcome> {
     let root = args.run.map(Root::Run).or(args.correlation.map(Root::Correlation));
     let root = root.ok_or_else(|| anyhow::anyhow!("pass --run NAME or --correlation ID"))?;
-    let (evidence, replay) =
+    let (mut evidence, replay) =
         args.extras.gather(&args.dirs, (&args.source, Until::Final), config).await?;
+    args.asked.narrow(&mut evidence);
     let it = lineage(&replay, &evidence, &root)?;
 
     let line = |it: &qkernel_audit::Descendant| match it.depth.min(MAX_INDENT) {
@@ -53,7 +57,7 @@ pub(super) async fn run(args: Args, config: &Config, output: Output) -> anyhow::
         if lines.is_empty() { "no call in these logs matches".into() } else { lines.join("\n") },
     )?;
     if it.audit != Outcome::Clean {
-        note("warning: these logs do not audit clean; `qk audit record` says why");
+        note("warning: these logs do not audit clean, or are not all; `qk audit record` says why");
     }
     Ok(it.audit)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use qkernel_audit::Outcome;
 
-use super::evidence::Extras;
+use super::evidence::{Asked, Extras};
 use super::replay::Limit;
 use super::report::{self, Files};
 use super::source::Source;
@@ -14,7 +14,7 @@ use crate::output::Output;
 /// Verify logs against every anchor, and decide each record again
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits with 0 if it is clean, 1 if it finds a fault, and 3 if it finds none but could not check everything.
+    after_help = "Exits with 0 if it is clean, 1 if it finds a fault, and 3 if it finds none but could not check everything, as when an anchored log was not handed over.
 
 Example:
   qk audit record from-the-host --html report.html"
@@ -28,6 +28,9 @@ pub(crate) struct Args {
     extras: Extras,
 
     #[command(flatten)]
+    asked: Asked,
+
+    #[command(flatten)]
     files: Files,
 
     #[command(flatten)]
@@ -39,7 +42,8 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, config: &Config, output: Output) -> anyhow::Result<Outcome> {
     let history = (&args.source, args.limit.until());
-    let (evidence, mut replay) = args.extras.gather(&args.dirs, history, config).await?;
+    let (mut evidence, mut replay) = args.extras.gather(&args.dirs, history, config).await?;
+    args.asked.narrow(&mut evidence);
     let report = args.source.audit(config, &mut replay, &evidence).await?;
     args.files.write(&report)?;
     output.result(&report, report::text(&report)?)?;

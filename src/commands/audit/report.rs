@@ -40,11 +40,20 @@ pub(super) fn text(report: &Report) -> Result<String, fmt::Error> {
     for log in &report.logs {
         describe(log, &mut text)?;
     }
-    if let Some(example) = report.logs_not_given.first() {
-        let count = report.logs_not_given.len();
+    let (missing, unchecked) = (&report.logs_not_given, style(Outcome::CouldNotCheck));
+    for log in missing.iter().take(SHOWN_OF_A_KIND) {
         writeln!(
             text,
-            "other logs of these hosts that were not audited: {count}, such as {example}"
+            "{unchecked}unchecked{unchecked:#} {log} is anchored, and was not handed over"
+        )?;
+    }
+    if let more @ 1.. = missing.len().saturating_sub(SHOWN_OF_A_KIND) {
+        writeln!(text, "and {more} more such logs; see --json, --html or --csv")?;
+    }
+    if !missing.is_empty() {
+        writeln!(
+            text,
+            "  ask the host or an archive for them, or name what you asked for with --scope\n"
         )?;
     }
     let (style, history) = (style(report.outcome), &report.history);

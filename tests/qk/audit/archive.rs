@@ -1,14 +1,18 @@
 //! `qk archive`: deliveries and alarms.
 
 use std::fs;
+use std::time::SystemTime;
 
-use qkernel_scenario::{AUDITOR, OPS, SEATS, STRANGER, TIMELOCK};
+use qkernel_charter::Time;
+use qkernel_devnet::Production;
+use qkernel_scenario::{AUDITOR, OPS, SEATS, STRANGER, TIMELOCK, TestChain};
 use serde_json::{Value, json};
 
 use super::custody::*;
 use super::frames;
 use super::rig::*;
-use crate::harness::{Running, eventually};
+use crate::fronts::wire;
+use crate::harness::{Home, Running, config_of, eventually};
 
 /// A running archive, and its URL.
 pub(super) fn serve(rig: &Rig, arguments: &str) -> (Running, String) {
@@ -22,6 +26,10 @@ pub(super) fn serve(rig: &Rig, arguments: &str) -> (Running, String) {
 fn an_archive_takes_each_log_as_it_grows_still_sealed_and_only_what_is_anchored() {
     let rig = Rig::with_custody();
     let (_archive, url) = serve(&rig, "");
+    eventually("it has checked itself, and has no alarm", || {
+        let health = wire::send(&url, "GET /health", &[], "");
+        (health.status == 200).then(|| assert_eq!(health.is(200), json!({"alarms": 0})))
+    });
     let _sender = rig.home.start(&format!("archive send --to {url} --follow"));
     let gateway = rig.work();
     let held = || {
@@ -64,6 +72,7 @@ fn a_host_that_withholds_records_or_shares_raises_an_alarm_after_the_grace() {
     assert!(!alarms.contains(&format!("withheld {VISIT}")));
     let (mut archive, url) = serve(&rig, "");
     assert!(archive.line().contains("withheld"));
+    assert_eq!(wire::send(&url, "GET /health", &[], "").is(503), json!({"alarms": alarms.len()}));
 
     rig.home.qk(&format!("archive send --to {url}")).exits(0);
     assert_eq!(rig.alarms("--rehash"), [""; 0]);
@@ -71,6 +80,22 @@ fn a_host_that_withholds_records_or_shares_raises_an_alarm_after_the_grace() {
         log[0].replace("pay.send", "pay.view")
     });
     assert_eq!(rig.alarms("--rehash"), [format!("damaged {LOG}")]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_chain_that_has_stood_still_raises_an_alarm_until_it_moves() {
+    let an_hour_ago = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() / 3 * 3 - 3600;
+    let start = Time::from_unix(0).plus(an_hour_ago).to_string();
+    let mut options = qkernel_devnet::Options::new(Production::Instant);
+    options.start_time = Some(start.trim_end_matches('Z').parse().unwrap());
+    let (home, chain) = (Home::new(), TestChain::founded_on(options).await);
+    home.write("qk.toml", config_of(&chain));
+    fs::create_dir(home.path("archive")).unwrap();
+
+    let stale = home.qk("archive status --dir archive").exits(1).stdout;
+    assert!(stale.starts_with("alarm chain_stale: the last final block seen is of "), "{stale}");
+    chain.wait(3600);
+    home.qk("archive status --dir archive").exits(0);
 }
 
 #[test]
@@ -135,7 +160,7 @@ fn a_counterparty_verifies_its_own_visit_and_gets_nothing_of_others() {
     rig.home.qk("archive send --to theirs --only visitor-c --no-shares").exits(0);
     rig.home.qk("archive send --to theirs --only visitor-d").fails_saying(&["no principal"]);
 
-    let report = rig.home.qk("audit record theirs --json").exits(0).json();
+    let report = rig.home.qk("audit record theirs --scope visitor-c --json").exits(0).json();
     assert_eq!(report["logs"].as_array().unwrap().len(), 1);
     assert_eq!(
         (&report["logs"][0]["log"], &report["logs"][0]["verified"]),
@@ -146,4 +171,33 @@ fn a_counterparty_verifies_its_own_visit_and_gets_nothing_of_others() {
         !holds(&rig.home.path("theirs"), b"tenant-a")
             && !holds(&rig.home.path("theirs"), b"pay.send")
     );
+}
+
+#[test]
+fn an_audit_that_lacks_an_anchored_log_in_its_scope_could_not_check() {
+    let rig = Rig::with_custody();
+    rig.work().shutdown().wait().unwrap();
+    rig.home.qk("archive send --to theirs --only visitor-c --no-shares").exits(0);
+    let missing = |arguments: &str, code| {
+        let report = rig.home.qk(&format!("audit record {arguments} --json")).exits(code).json();
+        report["logs_not_given"].as_array().unwrap().clone()
+    };
+    assert_eq!(missing("host", 0), [""; 0]);
+    assert_eq!(missing("theirs", 3), ["acme-host/acme-host.2037-01", LOG]);
+    assert_eq!(missing("theirs --scope visitor-c --scope tenant-a", 3), [LOG]);
+    assert_eq!(missing(&format!("theirs --scope {VISIT}"), 0), [""; 0]);
+    rig.home.qk("audit record theirs --scope visitor-d").fails_saying(&["names no log"]);
+    let text = rig.home.qk("audit record theirs").exits(3).stdout;
+    assert!(text.contains(&format!("{LOG} is anchored, and was not handed over")), "{text}");
+    rig.home.qk("audit lineage theirs --run any").exits(3);
+
+    for (name, scope, code) in [("all.tar", "", 3), ("own.tar", "--scope visitor-c", 0)] {
+        rig.home.qk(&format!("audit bundle theirs {scope} --out {name}")).exits(code);
+        let text = rig.home.qk(&format!("audit verify {name}")).exits(code).stdout;
+        assert_eq!(text.contains("clean (scope: visitor-c)"), code == 0, "{text}");
+    }
+    frames::rewrite(&rig.home.path("theirs").join(VISIT), |log| {
+        log[0].replace("fs.read", "fs.list")
+    });
+    assert_eq!(missing("theirs", 1).len(), 2);
 }

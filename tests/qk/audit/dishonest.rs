@@ -6,7 +6,7 @@ use qkernel_charter::{Realm, Time};
 use qkernel_gateway::{Answer, Call, Completion, Exchange, Outcome};
 use qkernel_hive::Role;
 use qkernel_record::{self as record, Event, Log, Parts, StateRef};
-use qkernel_scenario::{AUDITOR, EXEC, HOST, OPS, TENANT, account_key, host_key};
+use qkernel_scenario::{AUDITOR, EXEC, HOST, OPS, TENANT, account_key, host_key, mandate};
 use serde_json::json;
 
 use super::frames::{self, Frame};
@@ -123,7 +123,8 @@ fn a_second_history_is_named_from_the_other_auditors_copy_or_checkpoint() {
     drop(slip_in(&rig, now, allowed("fs.read", 0), "/data/payroll.csv"));
 
     // Each auditor alone sees only a tail that is not anchored yet.
-    assert_eq!(rig.audit("theirs --checkpoint theirs.note", 0), ["unanchored_tail 10-11"]);
+    let theirs = "theirs --scope tenant-a --checkpoint theirs.note";
+    assert_eq!(rig.audit(theirs, 0), ["unanchored_tail 10-11"]);
     assert_eq!(rig.audit("host", 0), ["unanchored_tail 10-11"]);
     assert!(rig.audit("host theirs", 1).contains(&"second_history 10".into()));
     assert!(rig.audit("host --checkpoint theirs.note", 1).contains(&"second_history 0-11".into()));
@@ -177,4 +178,40 @@ fn an_honest_log_with_crashes_restarts_stops_and_approvals_in_it_raises_nothing(
         json!({"permits": 7, "permits_with_unread_resource": 0, "refusals": 3, "escalations": 1,
                "refusals_of_the_hosts_own": 0, "unknown_outcomes": 2, "exchanges": 1})
     );
+}
+
+#[test]
+fn an_honest_log_whose_spending_outgrows_one_anchor_raises_nothing() {
+    let (rig, count) = (Rig::new(), 110);
+    let agents: Vec<String> = (0..count).map(|it| format!("{TENANT}/payer-{it}")).collect();
+    for (number, agent) in agents.iter().enumerate() {
+        rig.send(&[TENANT], mandate(agent, &format!("{number:m>64}"), &["pay.send"]));
+    }
+    let gateway = rig.start();
+    agents.iter().for_each(|agent| act(&gateway, agent, payment(10)));
+    gateway.shutdown().wait().unwrap();
+
+    rig.home.qk("audit replay --export h.jsonl").exits(0);
+    let history = super::json_lines(&fs::read_to_string(rig.home.path("h.jsonl")).unwrap());
+    let totals_in = |entry: &serde_json::Value| {
+        let body: serde_json::Value = entry["json"].as_str()?.parse().ok()?;
+        Some((entry["block"].as_u64()?, body["spent"].as_object()?.len()))
+    };
+    let anchors: Vec<_> = history.iter().filter_map(totals_in).collect();
+    let [(block, first), (_, rest)] = anchors[..] else { panic!("{anchors:?}") };
+    assert_eq!(first + rest, count);
+    assert_eq!(rig.audit("host", 0), [""; 0]);
+
+    // Between the two anchors, the totals that did not fit are pending, and no fault.
+    let between = rig.home.qk(&format!("audit record host --to-block {block} --json")).json();
+    let log = between["logs"].as_array().unwrap().iter().find(|it| it["log"] == LOG).unwrap();
+    assert_eq!(log["totals"]["spending_pending"], rest);
+    assert_ne!(between["outcome"], "faults_found", "{between}");
+}
+
+#[test]
+fn a_log_of_a_later_version_is_not_checked_and_no_fault() {
+    let (rig, _) = worked();
+    fs::write(rig.dir(LOG).join("0000000000000000.seg"), b"qkrecord\x02anything").unwrap();
+    assert_eq!(rig.audit("host", 3), ["unknown_kind 0"]);
 }

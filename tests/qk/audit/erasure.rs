@@ -53,7 +53,10 @@ fn after_an_erasure_and_only_then_no_file_of_the_host_an_archive_or_the_mirror_h
     });
     gateway.shutdown().wait().unwrap();
     assert_eq!(rig.alarms("--dir offline").pop().unwrap(), format!("not_erased {VISIT}"));
-    assert!(rig.audit(&format!("offline/{VISIT}"), 0).contains(&"not_erased 0-6".into()));
+    assert!(
+        rig.audit(&format!("offline/{VISIT} --scope {VISIT}"), 0)
+            .contains(&"not_erased 0-6".into())
+    );
     assert_eq!(rig.home.qk("archive erase --dir offline --json").json()["erased"], json!([VISIT]));
     rig.home.qk("archive send --to late").exits(0);
 
@@ -70,7 +73,7 @@ fn after_an_erasure_and_only_then_no_file_of_the_host_an_archive_or_the_mirror_h
         assert_eq!(secrets.iter().position(|secret| holds(dir, secret)), None, "{dir:?}");
     }
     for copy in ["host", &format!("archive/{VISIT}"), &format!("offline/{VISIT}"), "late"] {
-        assert_eq!(rig.audit(copy, 0), ["erased 0-6"]);
+        assert_eq!(rig.audit(&format!("{copy} --scope {VISIT}"), 0), ["erased 0-6"]);
     }
     let text = rig.home.qk("audit record archive").stdout;
     assert!(text.contains("acme-exec") && text.contains("the council has its reasons"), "{text}");

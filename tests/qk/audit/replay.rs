@@ -1,6 +1,13 @@
 //! `qk audit replay`.
 
+use std::fs::File;
+use std::io::Read;
+use std::process::Stdio;
+use std::time::Duration;
+
 use qkernel_scenario::{Proxy, REALM, Story, TENANT, TestChain, mandate};
+use rustix::fs::{Mode, OFlags};
+use rustix::pty::{self, OpenptFlags};
 use serde_json::json;
 
 use super::{history, json_lines};
@@ -55,4 +62,43 @@ async fn a_replay_stops_at_a_block_or_time_exports_a_file_and_goes_on_where_it_s
         assert_eq!(replay(&format!("{source} --to-time {}", first.time.plus(60))), then);
     }
     home.qk("audit replay --to-block 9999").fails_saying(&["not final yet"]);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_long_replay_draws_its_progress_on_a_terminal_and_nowhere_else() {
+    let (home, chain) = (Home::new(), TestChain::manual().await);
+    for _ in 0..3 {
+        chain.wait(3);
+    }
+    let (proxy, goal) = (Proxy::start(&chain).await, chain.head());
+    // A slow node, which gives two blocks at a time.
+    proxy.tamper(|_, reply| {
+        if let Some(serde_json::Value::Array(blocks)) = reply.pointer_mut("/result/blocks") {
+            blocks.truncate(2);
+            std::thread::sleep(Duration::from_millis(350));
+        }
+    });
+    home.write("qk.toml", config_of(&chain).replace(&chain.url(), &proxy.url()));
+
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let terminal = pty::openpt(flags).unwrap();
+    pty::grantpt(&terminal).and_then(|()| pty::unlockpt(&terminal)).unwrap();
+    let name = pty::ptsname(&terminal, Vec::new()).unwrap();
+    let device = rustix::fs::open(name, OFlags::from(flags), Mode::empty()).unwrap();
+    let mut replay = home.command(["audit", "replay", "--json"]);
+    let child = replay.env("TERM", "xterm").stdout(Stdio::piped()).stderr(device).spawn().unwrap();
+    drop(replay);
+    let mut drawn = Vec::new();
+    // A terminal ends with an error once its last user has gone.
+    let _ = File::from(terminal).read_to_end(&mut drawn);
+    let drawn = String::from_utf8(drawn).unwrap();
+    assert!(
+        drawn.contains("reading block ") && drawn.contains(&format!(" of {goal} ")),
+        "{drawn:?}"
+    );
+    assert!(drawn.contains(" left") && drawn.ends_with("\x1b[2K"), "{drawn:?}");
+
+    let piped = home.qk("audit replay --fresh --json").exits(0);
+    assert_eq!(piped.stderr, "");
+    assert_eq!(child.wait_with_output().unwrap().stdout, piped.stdout.as_bytes());
 }
