@@ -77,6 +77,7 @@ impl Batch {
     }
 
     /// Whether its entries are in order, and all between the block `after` and `through`.
+    #[doc(hidden)]
     pub fn is_in_order(&self, after: u32) -> bool {
         let blocks = || self.entries.iter().map(|placed| placed.entry.block);
         blocks().is_sorted() && blocks().all(|block| block > after && block <= self.through.block)

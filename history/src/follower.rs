@@ -43,6 +43,7 @@ pub struct Judged {
 
 impl Judged {
     /// Folds `placed` into `realm`.
+    #[doc(hidden)]
     pub fn by(realm: &mut Realm, placed: Placed) -> Self {
         Self { verdict: realm.apply(&placed.entry), placed }
     }
@@ -79,6 +80,7 @@ pub struct Progress {
 
 impl Progress {
     /// A report from a reader that is no [`Follower`].
+    #[doc(hidden)]
     pub fn new(block: u32, goal: u32, entries: usize) -> Self {
         Self { block, goal, entries }
     }
@@ -191,6 +193,7 @@ impl Synced {
 
 impl Until {
     /// Whether this block is within the limit.
+    #[doc(hidden)]
     pub fn allows(self, mark: Mark) -> bool {
         match self {
             Self::Final => true,

@@ -30,4 +30,5 @@ pub use feed::{Batch, Feed, FeedError, Mark, Placed};
 pub use file::{FileFeed, HistoryError, HistoryReader, HistoryWriter};
 pub use follower::{Follower, Judged, Progress, Synced, Until};
 pub use node::{CatchUp, NodeFeed, NodeFeedOptions};
+#[doc(hidden)]
 pub use sieve::Sieve;

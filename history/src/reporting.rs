@@ -7,6 +7,7 @@ use crate::{Batch, Feed, FeedError, Mark, NodeFeed, Progress};
 
 impl NodeFeed {
     /// This feed, giving `report` the progress after every batch. The entries counted are those read through it.
+    #[doc(hidden)]
     pub fn reporting_to<R: FnMut(Progress) + Send>(self, report: R) -> impl Feed + use<R> {
         Reporting { feed: self, report, entries: 0 }
     }

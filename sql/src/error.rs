@@ -23,10 +23,12 @@ pub enum SqlError {
     #[error(
         "cannot reach {database}: {cause}\n  check that Postgres runs there and that the host and port are right"
     )]
+    #[non_exhaustive]
     Unreachable { database: String, cause: String },
     #[error(
         "no TLS connection to {database}: {cause}\n  check the URL's sslmode and sslrootcert, and the server's certificate"
     )]
+    #[non_exhaustive]
     Tls { database: String, cause: String },
     #[error(
         "{0} names a database that does not exist\n  make it with createdb, or correct the URL"
@@ -35,6 +37,7 @@ pub enum SqlError {
     #[error(
         "{database} refused the login: {cause}\n  check the URL's user and password, and the server's pg_hba.conf"
     )]
+    #[non_exhaustive]
     Login { database: String, cause: String },
     #[error("the connection to Postgres was lost: {0}")]
     Interrupted(String),

@@ -8,6 +8,7 @@ use crate::{Schema, SqlError};
 
 impl Schema {
     /// Makes the schema if it is missing, and runs the migrations that it lacks. Several callers may do so at once.
+    #[doc(hidden)]
     pub async fn install(&self, client: &mut Client) -> Result<(), SqlError> {
         let lock = format!("qkernel install {self}");
         client.execute("SELECT pg_advisory_lock(hashtextextended($1, 0))", &[&lock]).await?;
@@ -17,6 +18,7 @@ impl Schema {
     }
 
     /// Lets `role` read the schema and nothing more. A role that does not exist is made, without a login.
+    #[doc(hidden)]
     pub async fn admit_reader(&self, client: &Client, role: &str) -> Result<(), SqlError> {
         check_public_is_closed(client).await?;
         let sql = "SELECT quote_ident($1), EXISTS (SELECT FROM pg_roles WHERE rolname = $1::name)";
@@ -34,6 +36,7 @@ impl Schema {
     }
 
     /// Drops the schema with all that it holds, and says whether there was one. A schema that is no mirror's is refused.
+    #[doc(hidden)]
     pub async fn uninstall(&self, client: &Client) -> Result<bool, SqlError> {
         let exists = self.exists_as_ours(client).await?;
         if exists {
@@ -124,7 +127,7 @@ async fn check_public_is_closed(client: &Client) -> Result<(), SqlError> {
     Ok(())
 }
 
-const HISTORY: &str = "stored_migrations";
+pub(crate) const HISTORY: &str = "stored_migrations";
 
 /// A released migration is never edited: refinery keeps its checksum. `@qk@` stands for the schema.
 const MIGRATIONS: [(&str, &str); 3] = [

@@ -1,7 +1,7 @@
 //! The mirror's schema in Postgres, and typed queries over it.
 //!
 //! A [`Database`] names a server and one realm's schema in it. Hosts follow it as a [`MirrorFeed`], and [`Status`]
-//! says how far it has got. [`Rows`] is the projection of a realm that the mirror writes and an auditor compares.
+//! says how far it has got. Everything else is for SQL: `docs/sql.md` in the repository describes the views.
 
 mod database;
 mod error;
@@ -19,11 +19,17 @@ mod verdict;
 pub use database::Database;
 pub use error::SqlError;
 pub use feed::MirrorFeed;
-pub use lease::{Leases, Refill};
-pub use log::{read_log, read_tail};
-#[cfg(feature = "private-postgres")]
-pub use private::{PrivatePostgres, PrivatePostgresError};
-pub use rows::{Difference, Fault, Rows};
 pub use schema::Schema;
 pub use status::Status;
-pub use verdict::Verdict;
+
+// What only qkernel's own crates need. It may change in any release.
+#[cfg(feature = "private-postgres")]
+#[doc(hidden)]
+pub use private::{PrivatePostgres, PrivatePostgresError};
+#[doc(hidden)]
+pub use {
+    lease::{Leases, Refill},
+    log::{read_log, read_tail},
+    rows::{Difference, Fault, Rows},
+    verdict::Verdict,
+};

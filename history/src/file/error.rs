@@ -52,6 +52,10 @@ pub(super) enum Flaw {
     CutShort,
     #[error("the line is not an entry: {}", Visible(.0))]
     NotAnEntry(String),
+    #[error("the file is a history of version {0}, and this release reads version 1")]
+    LaterVersion(u64),
+    #[error("the signer \"{}\" is not spelt as the chain spells accounts", Visible(.0))]
+    Signer(String),
     #[error("the entry is in block 0, and a chain starts at block 1")]
     BlockZero,
     #[error(
@@ -77,6 +81,8 @@ impl Flaw {
             Self::Unreadable(_) => "check the path, and that you may read the file",
             Self::Unwritable(_) => "check the path, that you may write there, and the free space",
             Self::NotUtf8 => "save the file as UTF-8, or export the history again",
+            Self::LaterVersion(_) => "upgrade qk, or export the history again with this release",
+            Self::Signer(_) => "write it in lower case, with no @ and no space",
             Self::CutShort => {
                 "put each entry on one line; if the file was cut short, copy or export it again"
             }

@@ -97,11 +97,20 @@ fn parse(line: &str) -> Result<Placed, Flaw> {
         transaction: TransactionId,
     }
 
+    /// The line with which a later version begins. Version 1 has none.
+    #[derive(Deserialize)]
+    struct Heading {
+        version: u64,
+    }
+
     // serde would also take a list of the five values.
     if !line.trim_ascii_start().starts_with('{') {
         return Err(Flaw::NotAnEntry("it does not begin with {".into()));
     }
-    let entry = serde_json::from_str(line).map_err(|error| Flaw::from_json(&error))?;
+    let entry = serde_json::from_str(line).map_err(|error| match serde_json::from_str(line) {
+        Ok(Heading { version }) if version > 1 => Flaw::LaterVersion(version),
+        _ => Flaw::from_json(&error),
+    })?;
     // The protocol has no such field, so another writer may mean something else by it.
     let carrier = serde_json::from_str::<Carrier>(line).ok();
     Ok(Placed { entry, transaction: carrier.map(|it| it.transaction.to_string()) })

@@ -62,7 +62,10 @@ fn other_fields_are_ignored_whatever_they_hold() {
 #[test]
 fn a_broken_line_is_named_with_its_cause_and_the_next_step() {
     let good = written(&[placed(7, "{}")]);
-    let cases: [(Vec<u8>, &str, &str); 10] = [
+    let cases: [(Vec<u8>, &str, &str); 13] = [
+        (r#"{"version": 2}"#.into(), "a history of version 2", "upgrade qk"),
+        (good.replace("acme-ops", "@Acme-Ops").into(), "signer \"@Acme-Ops\"", "with no @"),
+        (good.replace("21Z", "21+00:00").into(), "use a real UTC instant", "correct the line"),
         (good[..40].into(), "ends in the middle of an entry", "copy or export it again"),
         ("nope".into(), "does not begin with {", "correct the line"),
         (good.replace("\"block\":7,", "").into(), "missing field `block`", "correct the line"),

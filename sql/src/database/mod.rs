@@ -73,6 +73,7 @@ impl Database {
     }
 
     /// Opens a connection that wakes `listener` at each notification on a channel that it listens to, and when it closes.
+    #[doc(hidden)]
     pub async fn connect_waking(&self, listener: Arc<Notify>) -> Result<Client, SqlError> {
         // The config's own limit covers only the socket, for each host, and not the login.
         let hosts = u32::try_from(self.config.get_hosts().len()).unwrap_or(1);

@@ -1,14 +1,15 @@
 //! The leases' own schema, and the roles of hosts.
 
-use qkernel_charter::Account;
+use qkernel_charter::{Account, Visible};
 use refinery::{Migration, Runner};
 use tokio_postgres::Client;
 
+use crate::install::HISTORY;
 use crate::{Schema, SqlError};
 
 impl Schema {
     /// Makes or upgrades `<schema>_leases`, which rebuilding or dropping the mirror leaves alone.
-    pub async fn install_leases(&self, client: &mut Client) -> Result<(), SqlError> {
+    pub(super) async fn install_leases(&self, client: &mut Client) -> Result<(), SqlError> {
         let lock = format!("qkernel install {}", self.of_leases());
         client.execute("SELECT pg_advisory_lock(hashtextextended($1, 0))", &[&lock]).await?;
         let outcome = self.migrate_leases(client).await;
@@ -18,6 +19,7 @@ impl Schema {
 
     /// Lets the role that is named after `host` read the mirror and hold that host's leases, and
     /// no other's. A role that does not exist is made, without a login.
+    #[doc(hidden)]
     pub async fn admit_host(&self, client: &mut Client, host: &Account) -> Result<(), SqlError> {
         self.install_leases(client).await?;
         self.admit_reader(client, host.as_str()).await?;
@@ -47,14 +49,17 @@ impl Schema {
             client.batch_execute(&format!("CREATE SCHEMA {leases}")).await?;
         }
         let failed = |error: refinery::Error| {
-            SqlError::Unsuitable(format!("the schema {leases} cannot be made or upgraded: {error}"))
+            SqlError::Unsuitable(format!(
+                "the schema {leases} cannot be made or upgraded: {}\n  if a later release made it, run that release; do not drop it, since leases cannot be read from the chain",
+                Visible(&error.to_string())
+            ))
         };
         let fill_in = |(name, sql): &(&str, &str)| {
             Migration::unapplied(name, &sql.replace("@leases@", &leases))
         };
         let migrations: Result<Vec<_>, _> = MIGRATIONS.iter().map(fill_in).collect();
         let mut runner = Runner::new(&migrations.map_err(failed)?).set_grouped(true);
-        runner.set_migration_table_name(format!("{leases}.migration"));
+        runner.set_migration_table_name(format!("{leases}.{HISTORY}"));
         runner.run_async(client).await.map(drop).map_err(failed)
     }
 }
