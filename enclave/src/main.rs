@@ -1,5 +1,7 @@
 //! `qk-enclave`: runs agents behind a serial line, under keys that a TPM releases to this software alone.
 
+#[cfg(test)]
+mod in_memory;
 mod kernel;
 mod linux;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ed25519_dalek::{Signer, SigningKey};
-use qkernel_charter::{Anchor, Ed25519Key, EntryId, Hash, PatchVerdict, Realm};
+use qkernel_charter::{Anchor, Ed25519Key, EntryId, Hash, PatchVerdict, Realm, Signature};
 use serde_json::{Value, json};
 use tlog_tiles::HashReader;
 
@@ -17,6 +17,12 @@ pub fn host_key(host: &str) -> SigningKey {
 /// Its public half.
 pub fn host_public_key(host: &str) -> Ed25519Key {
     Ed25519Key(host_key(host).verifying_key().to_bytes())
+}
+
+/// What signs a text with a host's key.
+pub fn host_signer(host: &str) -> impl Fn(&str) -> Signature + use<> {
+    let key = host_key(host);
+    move |statement| Signature(key.sign(statement.as_bytes()).to_bytes())
 }
 
 /// An anchor that grows an imaginary `log` by `growth` records from where `realm` has it, and reports these totals.
@@ -50,7 +56,7 @@ pub fn anchor_of_tree(
         root,
         &totals,
     );
-    let signature = hex::encode(host_key(host).sign(statement.as_bytes()).to_bytes());
+    let signature = host_signer(host)(&statement);
     let mut body = json!({"type": "anchor", "log": log, "size": size, "root": root, "proof": proof, "signature": signature});
     if !totals.is_empty() {
         body["spent"] = json!(totals);
@@ -71,6 +77,22 @@ pub fn patch_verdict(realm: &Realm, proposal: EntryId, pass: bool) -> Value {
     json!({"type": "patch_verdict", "proposal": proposal, "enclave": ENCLAVE, "pass": pass, "report": report,
            "signature": hex::encode(signature.to_bytes())})
 }
+
+/// The measurement that each [`enclave_quote`] shows.
+pub fn enclave_measurement() -> Hash {
+    Hash::of(&NO_PCRS)
+}
+
+/// A TPMS_ATTEST of this text and its signature, as a TPM with [`enclave_key`] would give them.
+pub fn enclave_quote(statement: &str) -> (Vec<u8>, Signature) {
+    let head = [0xff, 0x54, 0x43, 0x47, 0x80, 0x18, 0, 0, 0, 32];
+    let attest = [&head[..], &Hash::of(statement.as_bytes()).0, &[0; 25], &NO_PCRS].concat();
+    let signature: p256::ecdsa::Signature = enclave_secret().sign(&attest);
+    (attest, Signature(signature.to_bytes().into()))
+}
+
+/// A TPMS_QUOTE_INFO.
+const NO_PCRS: [u8; 6] = [0; 6];
 
 fn enclave_secret() -> p256::ecdsa::SigningKey {
     p256::ecdsa::SigningKey::from_slice(&Hash::of(ENCLAVE.as_bytes()).0).unwrap()

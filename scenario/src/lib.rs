@@ -23,7 +23,10 @@ pub use cast::*;
 #[cfg(feature = "chain")]
 pub use chain::{TestChain, account_key};
 pub use draft::Draft;
-pub use evidence::{anchor, anchor_of_tree, enclave_key, host_key, host_public_key, patch_verdict};
+pub use evidence::{
+    anchor, anchor_of_tree, enclave_key, enclave_measurement, enclave_quote, host_key,
+    host_public_key, host_signer, patch_verdict,
+};
 #[cfg(feature = "haf")]
 pub use haf::TestHaf;
 #[cfg(feature = "chain")]

@@ -12,7 +12,7 @@ use qkernel_airlock::{
     Serial, Sighting,
 };
 use qkernel_charter::{Ed25519Key, EnclaveKey};
-use qkernel_scenario::{REALM, Story, mandate};
+use qkernel_scenario::{HOST, REALM, Story, host_public_key, host_signer, mandate};
 use qkernel_testbed::{Machine, guest};
 use serde_json::json;
 
@@ -84,8 +84,9 @@ impl Rig {
         let (mut story, notary) = (Story::founded(), SigningKey::from_bytes(&[1; 32]));
         let genesis = story.realm.genesis().context("no genesis")?.entry;
         let key = Ed25519Key(notary.verifying_key().to_bytes());
+        let gateway = host_public_key(HOST);
         let settings = format!(
-            "name = 'vault'\nhost = 'vault-host'\nrealm = '{REALM}'\ngenesis = '{genesis}'\nnotaries = ['{key}']\nthreshold = 1"
+            "name = 'vault'\nhost = 'vault-host'\nrealm = '{REALM}'\ngenesis = '{genesis}'\ngateways = ['{gateway}']\nnotaries = ['{key}']\nthreshold = 1"
         );
         let mut machine = Machine::boot(dir, program, settings.parse()?, DEFAULT_BAUD)?;
         let enrolment: Enrolment = serde_json::from_value(machine.command(&["enrol"])?)?;
@@ -105,7 +106,10 @@ impl Rig {
         machine.start()?;
         let line = Serial::open(machine.cable.gateway_end(), DEFAULT_BAUD)?;
         let mut link = Link::new(line, Duration::from_secs(60));
-        link.connect(&[story.realm.enclave("vault").context("no enclave")?.clone()])?;
+        link.connect(
+            &[story.realm.enclave("vault").context("no enclave")?.clone()],
+            host_signer(HOST),
+        )?;
         link.ask(&Request::Fold(story.entries.clone()))?;
         Ok(Self { machine, link, story, notary })
     }

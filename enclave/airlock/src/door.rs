@@ -1,5 +1,6 @@
 //! The enclave's end. It does no I/O: bytes go in, and bytes or requests come out.
 
+use qkernel_charter::Ed25519Key;
 use zeroize::Zeroizing;
 
 use crate::frame::{Deframer, Frame, Kind};
@@ -9,7 +10,9 @@ use crate::{Dropped, MAX_MESSAGE_BYTES, Reply, Request};
 /// Turns the line's bytes into requests, each exactly once, however often its frames are sent.
 pub struct Door {
     grant_key: Zeroizing<[u8; 32]>,
+    gateways: Vec<Ed25519Key>,
     deframer: Deframer,
+    knock: Option<Knock>,
     session: Option<Session>,
     inbox: Vec<u8>,
     outbox: std::vec::IntoIter<Piece>,
@@ -18,27 +21,30 @@ pub struct Door {
     dropped: Dropped,
 }
 
+/// A handshake whose gateway has not signed it yet. It leaves the present session alone.
+struct Knock {
+    hello: Frame,
+    welcome: Vec<u8>,
+    session: Session,
+}
+
 /// What a byte completed.
 #[derive(Debug)]
 pub enum Heard {
     /// Send these bytes.
     Send(Vec<u8>),
-    /// A new session has replaced any other. Send these bytes.
-    Session {
-        /// The handshake's answer.
-        send: Vec<u8>,
-        /// The text to quote when the gateway sends [`Request::Quote`].
-        statement: String,
-    },
+    /// A pinned gateway's session has replaced any other. Answer with a quote of this text, through [`Door::reply`].
+    Session(String),
     /// Answer this through [`Door::reply`].
     Request(Request),
 }
 
 impl Door {
-    /// All state and every grant arrive encrypted to `grant_key`, an X25519 secret.
-    pub fn new(grant_key: Zeroizing<[u8; 32]>) -> Self {
-        let (deframer, inbox, outbox, dropped) = Default::default();
-        Self { grant_key, deframer, session: None, inbox, outbox, last: None, dropped }
+    /// All state and every grant arrive encrypted to `grant_key`, an X25519 secret, and only from
+    /// whoever holds one of the keys in `gateways`.
+    pub fn new(grant_key: Zeroizing<[u8; 32]>, gateways: Vec<Ed25519Key>) -> Self {
+        let (deframer, knock, session, inbox, outbox, last, dropped) = Default::default();
+        Self { grant_key, gateways, deframer, knock, session, inbox, outbox, last, dropped }
     }
 
     /// Takes the next byte from the line.
@@ -49,7 +55,7 @@ impl Door {
         }
         match frame.kind {
             Kind::Hello => self.welcome(frame).inspect_err(|_| self.dropped.unauthentic += 1).ok(),
-            Kind::Ask => self.take(frame),
+            Kind::Ask => self.admit(&frame).or_else(|| self.take(frame)),
             _ => {
                 self.dropped.unexpected += 1;
                 None
@@ -59,7 +65,7 @@ impl Door {
 
     /// The bytes that answer the last request.
     pub fn reply(&mut self, reply: &Reply) -> Vec<u8> {
-        self.outbox = Piece::cut(&postcard::to_stdvec(reply).unwrap_or_default());
+        self.outbox = pieces(reply);
         self.answer()
     }
 
@@ -69,14 +75,35 @@ impl Door {
     }
 
     fn welcome(&mut self, hello: Frame) -> Result<Heard, snow::Error> {
+        if let Some(knock) = self.knock.as_ref().filter(|it| it.hello == hello) {
+            return Ok(Heard::Send(knock.welcome.clone()));
+        }
         let builder = session::builder()?.local_private_key(&*self.grant_key)?;
         let mut handshake = builder.build_responder()?;
         handshake.read_message(&hello.body, &mut [])?;
-        let send = session::greeting(&mut handshake, Kind::Welcome)?.encode();
-        let (session, statement) = Session::start(handshake)?;
+        let welcome = session::greeting(&mut handshake, Kind::Welcome)?.encode();
+        let session = Session::start(handshake)?;
+        self.knock = Some(Knock { hello, welcome: welcome.clone(), session });
+        Ok(Heard::Send(welcome))
+    }
+
+    /// Nothing unless this is the first frame after the knock's handshake, which holds the gateway's signature.
+    fn admit(&mut self, frame: &Frame) -> Option<Heard> {
+        let piece = self.knock.as_mut()?.session.open(frame)?;
+        let mut session = self.knock.take()?.session;
+        let statement = session.gateway_statement();
+        let is_pinned = session::parse(&piece.bytes).is_some_and(|signature| {
+            self.gateways.iter().any(|key| key.verifies(statement.as_bytes(), signature))
+        });
+        if !is_pinned {
+            self.dropped.unauthentic += 1;
+            let refusal = pieces(&Reply::UnknownGateway).next()?;
+            return Some(Heard::Send(session.seal(Kind::Tell, &refusal).ok()?.encode()));
+        }
+        let statement = session.enclave_statement();
         (self.inbox, self.outbox) = Default::default();
-        (self.session, self.last) = (Some(session), Some((hello, send.clone())));
-        Ok(Heard::Session { send, statement })
+        (self.session, self.last) = (Some(session), Some((frame.clone(), Vec::new())));
+        Some(Heard::Session(statement))
     }
 
     fn take(&mut self, frame: Frame) -> Option<Heard> {
@@ -114,6 +141,10 @@ impl Door {
         }
         bytes
     }
+}
+
+fn pieces(reply: &Reply) -> std::vec::IntoIter<Piece> {
+    Piece::cut(&postcard::to_stdvec(reply).unwrap_or_default())
 }
 
 fn no_session() -> Vec<u8> {

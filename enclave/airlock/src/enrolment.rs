@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use qkernel_charter::{Account, Ed25519Key, EnclaveKey, EntryId, Hash, Name};
 use serde::{Deserialize, Serialize};
 
-use crate::Quote;
+use crate::{Quote, Version1};
 
 /// All that an enclave measures of itself.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +19,8 @@ pub struct Manifest {
     pub realm: Account,
     /// The realm's genesis.
     pub genesis: EntryId,
+    /// The host keys of the gateways that may start a session, sorted.
+    pub gateways: Vec<Ed25519Key>,
     /// The notaries, sorted.
     pub notaries: Vec<Ed25519Key>,
     /// How many of them must agree.
@@ -35,8 +37,8 @@ pub struct Manifest {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Launch {
-    /// 1.
-    pub version: u32,
+    /// The file's version.
+    pub version: Version1,
     /// What it measures.
     pub manifest: Manifest,
     /// The PCR that it measures that into.
@@ -49,6 +51,8 @@ pub struct Launch {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Enrolment {
+    /// The file's version.
+    pub version: Version1,
     /// What runs.
     pub launch: Launch,
     /// The key that signs its anchors.
@@ -70,8 +74,8 @@ pub struct Enrolment {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Challenge {
-    /// 1.
-    pub version: u32,
+    /// The file's version.
+    pub version: Version1,
     /// The contents of a TPM2B_ID_OBJECT.
     #[serde(with = "hex")]
     pub credential: Vec<u8>,
@@ -83,12 +87,23 @@ pub struct Challenge {
 impl Manifest {
     /// What the PCR is extended with.
     pub fn digest(&self) -> Hash {
-        let Self { name, host, realm, genesis, notaries, threshold, runtime, model, weights } =
-            self;
+        let Self {
+            name,
+            host,
+            realm,
+            genesis,
+            gateways,
+            notaries,
+            threshold,
+            runtime,
+            model,
+            weights,
+        } = self;
         let mut text = format!(
             "qkernel/1 manifest\nname {name}\nhost {host}\nrealm {realm}\ngenesis {genesis}\n\
              threshold {threshold}\nruntime {runtime}\n"
         );
+        text.extend(gateways.iter().map(|key| format!("gateway {key}\n")));
         text.extend(notaries.iter().map(|key| format!("notary {key}\n")));
         text.extend(model.iter().map(|name| format!("model {name}\n")));
         text.extend(
@@ -104,20 +119,17 @@ impl Manifest {
 }
 
 impl Launch {
-    /// The version of these files.
-    pub const VERSION: u32 = 1;
-
-    /// Fails if its PCRs could not bind a secret, or its notaries could not agree.
+    /// Fails if its PCRs could not bind a secret, no gateway could reach it, or its notaries could not agree.
     pub fn check(&self) -> Result<(), &'static str> {
-        let Manifest { notaries, threshold, .. } = &self.manifest;
-        if self.version != Self::VERSION {
-            Err("it is from another release")
-        } else if !(8..=15).contains(&self.pcr) {
+        let Manifest { gateways, notaries, threshold, .. } = &self.manifest;
+        if !(8..=15).contains(&self.pcr) {
             Err(
                 "pcr must be from 8 to 15: firmware owns those below, and software can reset some above",
             )
         } else if self.boot.contains_key(&self.pcr) || self.boot.keys().any(|pcr| *pcr > 23) {
             Err("boot_pcrs must be from 0 to 23, and must not hold pcr")
+        } else if gateways.is_empty() || !gateways.is_sorted_by(|one, next| one < next) {
+            Err("gateways must name at least one key, and none twice; `qk gateway key` prints one")
         } else if !notaries.is_sorted_by(|one, next| one < next) {
             Err("notaries must not name a key twice")
         } else if !(1..=notaries.len()).contains(&(*threshold as usize)) {

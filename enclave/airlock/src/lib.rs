@@ -12,6 +12,7 @@ mod notary;
 mod report;
 mod serial;
 mod session;
+mod version;
 
 pub use door::{Door, Heard};
 pub use enrolment::{Challenge, Enrolment, Launch, Manifest, sized};
@@ -23,6 +24,7 @@ pub use message::{
 pub use notary::{Notarized, Sighting};
 pub use report::{Report, Trial};
 pub use serial::Serial;
+pub use version::Version1;
 
 /// The most bytes in one request or reply, which may take many frames.
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;

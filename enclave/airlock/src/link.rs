@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::time::{Duration, Instant};
 
-use qkernel_charter::{Enclave, Rejection};
+use qkernel_charter::{Enclave, Rejection, Signature};
 use serde::{Deserialize, Serialize};
 
 use crate::frame::{Deframer, Frame, Kind, MAX_FRAME_BYTES};
@@ -55,6 +55,10 @@ pub enum LinkError {
     Silent(Duration),
     #[error("there is no session with the enclave, as after its restart")]
     NoSession,
+    #[error(
+        "the enclave does not know this gateway; its `gateways` setting must list the key that `qk gateway key` prints"
+    )]
+    UnknownGateway,
     #[error("{0}")]
     NotAttested(Box<Rejection>),
     #[error("a message is malformed or over {MAX_MESSAGE_BYTES} bytes")]
@@ -82,16 +86,25 @@ impl Link {
     }
 
     /// Starts a session, and gives the first of the `accepted` registrations that its quote fits.
-    pub fn connect<'e>(&mut self, accepted: &'e [Enclave]) -> Result<&'e Enclave, LinkError> {
+    /// `sign` signs a text with the gateway's host key.
+    pub fn connect<'e>(
+        &mut self,
+        accepted: &'e [Enclave],
+        sign: impl FnOnce(&str) -> Signature,
+    ) -> Result<&'e Enclave, LinkError> {
         self.attested = None;
         let mut handshake = session::builder()?.build_initiator()?;
         let hello = session::greeting(&mut handshake, Kind::Hello)?;
         self.wire.exchange(&hello, Kind::Welcome, |welcome| {
             handshake.read_message(&welcome.body, &mut []).ok()
         })?;
-        let (mut session, statement) = Session::start(handshake)?;
-        let Reply::Quote(quote) = self.wire.ask(&mut session, &Request::Quote)? else {
-            return Err(LinkError::Malformed);
+        let mut session = Session::start(handshake)?;
+        let (signature, statement) =
+            (sign(&session.gateway_statement()), session.enclave_statement());
+        let quote = match self.wire.ask(&mut session, &signature)? {
+            Reply::Quote(quote) => quote,
+            Reply::UnknownGateway => return Err(LinkError::UnknownGateway),
+            _ => return Err(LinkError::Malformed),
         };
         let mut failure = None;
         for enclave in accepted {
@@ -133,7 +146,7 @@ impl Link {
 }
 
 impl Wire {
-    fn ask(&mut self, session: &mut Session, request: &Request) -> Result<Reply, LinkError> {
+    fn ask(&mut self, session: &mut Session, request: &impl Serialize) -> Result<Reply, LinkError> {
         let message = postcard::to_stdvec(request).ok().filter(|it| it.len() <= MAX_MESSAGE_BYTES);
         let mut outbox = Piece::cut(&message.ok_or(LinkError::Malformed)?);
         let mut inbox = Vec::new();

@@ -8,8 +8,6 @@ use crate::{Dropped, Notarized};
 /// All that a gateway can ask.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Request {
-    /// Quote this session. Gives [`Reply::Quote`].
-    Quote,
     /// Say how far the fold has come, and draw a new nonce. Gives [`Reply::Status`].
     Status,
     /// Fold the next accepted entries. They count for nothing until they are confirmed.
@@ -42,8 +40,10 @@ pub enum Request {
 /// All that an enclave can say.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Reply {
-    /// The session's quote.
+    /// The session's quote, which answers [`Heard::Session`](crate::Heard::Session).
     Quote(Quote),
+    /// No key that it pins signed this session, so there is none.
+    UnknownGateway,
     /// Where it stands.
     Status(Box<Status>),
     /// It did as asked.
@@ -187,6 +187,13 @@ pub enum Ending {
         /// The cause in words.
         why: String,
     },
+}
+
+impl Finished {
+    /// A job that never started.
+    pub fn refused(ending: Ending, record: Option<(LogId, u64)>) -> Self {
+        Self { ending, fuel: 0, calls: 0, refusals: 0, refused: Vec::new(), record }
+    }
 }
 
 impl Program {

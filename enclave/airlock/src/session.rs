@@ -5,7 +5,11 @@ use snow::{Builder, HandshakeState, TransportState};
 
 use crate::frame::{Frame, Kind, MAX_FRAME_BYTES};
 
-pub(crate) struct Session(TransportState);
+pub(crate) struct Session {
+    transport: TransportState,
+    /// The handshake's hash. It covers a fresh key of each end, so a statement of it fits no other session.
+    hash: String,
+}
 
 /// A part of a message.
 pub(crate) struct Piece {
@@ -25,17 +29,25 @@ pub(crate) fn greeting(handshake: &mut HandshakeState, kind: Kind) -> Result<Fra
 }
 
 impl Session {
-    /// Also gives the text that the enclave must quote. It holds both ends' fresh keys, so a quote
-    /// of it fits no other session.
-    pub(crate) fn start(handshake: HandshakeState) -> Result<(Self, String), snow::Error> {
+    pub(crate) fn start(handshake: HandshakeState) -> Result<Self, snow::Error> {
         let hash = hex::encode(handshake.get_handshake_hash());
-        Ok((Self(handshake.into_transport_mode()?), format!("qkernel/1 session\n{hash}")))
+        Ok(Self { transport: handshake.into_transport_mode()?, hash })
+    }
+
+    /// What the gateway signs with its host key.
+    pub(crate) fn gateway_statement(&self) -> String {
+        format!("qkernel/1 gateway\n{}", self.hash)
+    }
+
+    /// What the enclave's TPM quotes.
+    pub(crate) fn enclave_statement(&self) -> String {
+        format!("qkernel/1 session\n{}", self.hash)
     }
 
     pub(crate) fn seal(&mut self, kind: Kind, piece: &Piece) -> Result<Frame, snow::Error> {
         let plain = [&[u8::from(piece.is_last)], piece.bytes.as_slice()].concat();
         let mut body = vec![0; MAX_FRAME_BYTES];
-        let length = self.0.write_message(&plain, &mut body)?;
+        let length = self.transport.write_message(&plain, &mut body)?;
         body.truncate(length);
         Ok(Frame { kind, body })
     }
@@ -43,7 +55,7 @@ impl Session {
     /// A frame that does not open leaves the session as it was.
     pub(crate) fn open(&mut self, frame: &Frame) -> Option<Piece> {
         let mut plain = [0; MAX_FRAME_BYTES];
-        let length = self.0.read_message(&frame.body, &mut plain).ok()?;
+        let length = self.transport.read_message(&frame.body, &mut plain).ok()?;
         let (&is_last, bytes) = plain.get(..length)?.split_first()?;
         Some(Piece { is_last: is_last == 1, bytes: bytes.to_vec() })
     }

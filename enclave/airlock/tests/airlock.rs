@@ -5,10 +5,12 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use p256::ecdsa::signature::Signer;
 use qkernel_airlock::{Door, Heard, Line, Link, LinkError, Quote, Reply, Request};
-use qkernel_charter::{Enclave, Hash, Signature};
-use qkernel_scenario::Story;
+use qkernel_charter::{Enclave, Hash};
+use qkernel_scenario::{
+    HOST, SECOND_HOST, STRANGER, Story, enclave_key, enclave_measurement, enclave_quote,
+    host_public_key, host_signer,
+};
 use serde_json::json;
 
 /// An enclave that echoes, behind a line that garbles each frame whose number is listed.
@@ -41,10 +43,16 @@ impl FarEnd {
     fn answer(&mut self, request: Request) -> Vec<u8> {
         let reply = match &request {
             Request::Cancel(text) => Reply::Refused(text.clone()),
-            _ => Reply::Quote(self.replay.clone().unwrap_or_else(|| quote(&self.statement))),
+            _ => Reply::Done,
         };
         self.heard.push(request);
         self.door.reply(&reply)
+    }
+
+    fn attest(&mut self, statement: String) -> Vec<u8> {
+        let quote = self.replay.clone().unwrap_or_else(|| quote(&statement));
+        self.statement = statement;
+        self.door.reply(&Reply::Quote(quote))
     }
 }
 
@@ -55,10 +63,7 @@ impl Line for Cable {
             let answer = match end.door.hear(byte) {
                 None => continue,
                 Some(Heard::Send(send)) => send,
-                Some(Heard::Session { send, statement }) => {
-                    end.statement = statement;
-                    send
-                }
+                Some(Heard::Session(statement)) => end.attest(statement),
                 Some(Heard::Request(request)) => end.answer(request),
             };
             let answer = end.carry(answer);
@@ -80,29 +85,28 @@ impl Line for Cable {
     }
 }
 
-const QUOTE_INFO: [u8; 6] = [0; 6];
-
-fn key() -> p256::ecdsa::SigningKey {
-    p256::ecdsa::SigningKey::from_slice(&[7; 32]).unwrap()
-}
-
 fn quote(statement: &str) -> Quote {
-    let head = [0xff, 0x54, 0x43, 0x47, 0x80, 0x18, 0, 0, 0, 32];
-    let attest = [&head[..], &Hash::of(statement.as_bytes()).0, &[0; 25], &QUOTE_INFO].concat();
-    let signature: p256::ecdsa::Signature = key().sign(&attest);
-    Quote { attest, signature: Signature(signature.to_bytes().into()) }
+    let (attest, signature) = enclave_quote(statement);
+    Quote { attest, signature }
 }
 
-fn registered(quote_info: &[u8]) -> [Enclave; 1] {
-    let (mut story, key) = (Story::founded(), key().verifying_key().to_encoded_point(true));
-    let (key, measurement) = (hex::encode(key), Hash::of(quote_info));
+fn registered(measurement: Hash) -> [Enclave; 1] {
+    let (mut story, key) = (Story::founded(), enclave_key());
     story.enact(json!({"type": "enclave", "name": "e", "key": key, "measurement": measurement}));
     [story.realm.enclave("e").unwrap().clone()]
 }
 
+fn connect(link: &mut Link, host: &str) -> Result<(), LinkError> {
+    link.connect(&registered(enclave_measurement()), host_signer(host)).map(drop)
+}
+
+fn door() -> Door {
+    Door::new([1; 32].into(), [HOST, SECOND_HOST].map(host_public_key).into())
+}
+
 fn join(garbled: &[usize]) -> (Link, Cable) {
     let (statement, replay, heard, wire, unread, frames) = Default::default();
-    let (door, garbled) = (Door::new([1; 32].into()), garbled.to_vec());
+    let (door, garbled) = (door(), garbled.to_vec());
     let end = FarEnd { door, statement, replay, heard, wire, unread, frames, garbled };
     let cable = Cable(Arc::new(Mutex::new(end)));
     (Link::new(cable.clone(), Duration::from_secs(60)), cable)
@@ -111,12 +115,12 @@ fn join(garbled: &[usize]) -> (Link, Cable) {
 #[test]
 fn a_long_request_is_carried_out_once_and_in_secret_though_frames_are_garbled_both_ways() {
     let (mut link, cable) = join(&[2, 7, 11, 17]);
-    link.connect(&registered(&QUOTE_INFO)).unwrap();
+    connect(&mut link, HOST).unwrap();
     let text = "confidential ".repeat(400);
     assert_eq!(link.ask(&Request::Cancel(text.clone())).unwrap(), Reply::Refused(text.clone()));
 
     let end = cable.0.lock().unwrap();
-    assert_eq!(end.heard, [Request::Quote, Request::Cancel(text)]);
+    assert_eq!(end.heard, [Request::Cancel(text)]);
     assert!(link.traffic().repeats >= 4);
     assert!(link.traffic().dropped.damaged > 0 && end.door.dropped().damaged > 0);
     assert!(!end.wire.windows(12).any(|it| it == b"confidential"));
@@ -125,7 +129,7 @@ fn a_long_request_is_carried_out_once_and_in_secret_though_frames_are_garbled_bo
 #[test]
 fn noise_and_old_frames_are_dropped_and_counted() {
     let (mut link, cable) = join(&[]);
-    link.connect(&registered(&QUOTE_INFO)).unwrap();
+    connect(&mut link, HOST).unwrap();
     link.ask(&Request::Cancel("one".into())).unwrap();
     {
         let (mut end, mut rng) = (cable.0.lock().unwrap(), fastrand::Rng::with_seed(8));
@@ -141,25 +145,45 @@ fn noise_and_old_frames_are_dropped_and_counted() {
 #[test]
 fn nothing_is_sent_after_a_replayed_quote_or_one_of_other_software() {
     let (mut link, cable) = join(&[]);
-    let error = link.connect(&registered(b"other software")).unwrap_err();
+    let error =
+        link.connect(&registered(Hash::of(b"other software")), host_signer(HOST)).unwrap_err();
     assert!(error.to_string().contains("other software than the registered"), "{error}");
 
-    let accepted = registered(&QUOTE_INFO);
-    link.connect(&accepted).unwrap();
+    connect(&mut link, HOST).unwrap();
     let earlier = quote(&cable.0.lock().unwrap().statement);
     cable.0.lock().unwrap().replay = Some(earlier);
-    let error = link.connect(&accepted).unwrap_err();
+    let error = connect(&mut link, HOST).unwrap_err();
     assert!(error.to_string().contains("made for another statement"), "{error}");
 
     assert!(matches!(link.ask(&Request::Status), Err(LinkError::NoSession)));
-    assert!(cable.0.lock().unwrap().heard.iter().all(|it| *it == Request::Quote));
+    assert!(cable.0.lock().unwrap().heard.is_empty());
+}
+
+#[test]
+fn only_a_pinned_gateway_starts_a_session_and_no_other_ends_one() {
+    let (mut link, cable) = join(&[]);
+    let mut signed = None;
+    let accepted = registered(enclave_measurement());
+    link.connect(&accepted, |text| *signed.insert(host_signer(HOST)(text))).unwrap();
+    let quoted = cable.0.lock().unwrap().statement.clone();
+
+    let mut other = Link::new(cable.clone(), Duration::from_secs(60));
+    assert!(matches!(connect(&mut other, STRANGER), Err(LinkError::UnknownGateway)));
+    let replayed = other.connect(&accepted, |_| signed.unwrap());
+    assert!(matches!(replayed, Err(LinkError::UnknownGateway)));
+    assert_eq!(cable.0.lock().unwrap().door.dropped().unauthentic, 2);
+    assert_eq!(cable.0.lock().unwrap().statement, quoted);
+    assert_eq!(link.ask(&Request::Status).unwrap(), Reply::Done);
+
+    connect(&mut other, SECOND_HOST).unwrap();
+    assert_eq!(other.ask(&Request::Status).unwrap(), Reply::Done);
 }
 
 #[test]
 fn a_restarted_enclave_ends_the_session_at_once() {
     let (mut link, cable) = join(&[]);
-    link.connect(&registered(&QUOTE_INFO)).unwrap();
-    cable.0.lock().unwrap().door = Door::new([1; 32].into());
+    connect(&mut link, HOST).unwrap();
+    cable.0.lock().unwrap().door = door();
     assert!(matches!(link.ask(&Request::Status), Err(LinkError::NoSession)));
     assert!(!link.is_connected());
 }

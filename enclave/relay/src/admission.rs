@@ -15,7 +15,6 @@ use crate::sight::Sights;
 
 /// Recall under the rule `memory_decay`, as a module.
 pub fn recall_harness() -> Result<Vec<u8>> {
-    // A link into `guests/`, since a package holds only what is in its own folder.
     Ok(wat::parse_str(include_str!("../recall.wat"))?)
 }
 

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use qkernel_airlock::{Challenge, Enrolment, Launch, sized};
+use qkernel_airlock::{Challenge, Enrolment, Launch, Version1, sized};
 use qkernel_charter::{Act, Body, Enclave, EnclaveKey, Hash, Message, Visible};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -18,7 +18,7 @@ use serde_json::json;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Expected {
-    version: u32,
+    version: Version1,
     /// Of the answer and the enrolment.
     hash: Hash,
 }
@@ -69,7 +69,7 @@ pub fn challenge(enrolment: &Enrolment) -> Result<(Challenge, Expected)> {
     let (credential, seed) =
         parts.context("tpm2_makecredential wrote a file of an unknown form")?;
     let challenge =
-        Challenge { version: Launch::VERSION, credential: credential.into(), seed: seed.into() };
+        Challenge { version: Version1, credential: credential.into(), seed: seed.into() };
     Ok((challenge, Expected::of(enrolment, secret.as_slice())))
 }
 
@@ -85,7 +85,7 @@ impl Expected {
 
     fn of(enrolment: &Enrolment, secret: &[u8]) -> Self {
         let hash = Hash::of(&[secret, json!(enrolment).to_string().as_bytes()].concat());
-        Self { version: Launch::VERSION, hash }
+        Self { version: Version1, hash }
     }
 }
 

@@ -81,8 +81,7 @@ impl Worker {
             Err(refusal) => {
                 let ending =
                     Ending::Stopped { code: refusal.code().into(), why: refusal.why.message };
-                let (record, refused) = (refusal.record.map(|it| (it.log, it.index)), Vec::new());
-                return Ok(Finished { ending, fuel: 0, calls: 0, refusals: 0, refused, record });
+                return Ok(Finished::refused(ending, refusal.record.map(|it| (it.log, it.index))));
             }
         };
         let finished =

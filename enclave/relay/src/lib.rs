@@ -9,17 +9,20 @@ mod chores;
 pub mod enrolment;
 mod hub;
 mod job;
+mod notaries;
 mod notary;
 mod post;
 mod relay;
 mod sight;
 mod socket;
+mod sync;
 mod tools;
 mod worker;
 
 pub use hub::fetch_model;
 pub use job::Order;
-pub use notary::{Notaries, Notary, NotaryKey};
+pub use notaries::Notaries;
+pub use notary::{Notary, NotaryKey};
 pub use relay::{Handle, Options, Relay, RelayStatus};
 pub use socket::Remote;
 

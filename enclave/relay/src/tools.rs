@@ -7,7 +7,10 @@ use std::process::Stdio;
 use anyhow::{Context, Result, bail, ensure};
 use qkernel_airlock::{Answer, MAX_PAYLOAD_BYTES};
 use qkernel_charter::Name;
-use qkernel_gateway::{Access, Agent, Call, Completion, FileError, Outcome, Refusal, Submission};
+use qkernel_gateway::{
+    Access, Agent, Call, Completion, Error, FileError, Outcome, Refusal, Submission,
+    SubmissionError,
+};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
@@ -29,15 +32,7 @@ impl Outbound {
                 .flatten(),
             _ => self.under_permit().await,
         };
-        result.map_or_else(
-            |error| match (error.downcast_ref::<Refusal>(), error.downcast_ref()) {
-                (Some(refusal), _) | (_, Some(FileError::Refused(refusal))) => {
-                    Answer::Refused(refusal.code().into())
-                }
-                _ => Answer::Failed(format!("{error:#}")),
-            },
-            Answer::Done,
-        )
+        result.map_or_else(|error| refusal_or_failure(&error), Answer::Done)
     }
 
     fn parts(&self) -> (&str, &str) {
@@ -130,6 +125,18 @@ impl Outbound {
         let status = child.wait().await?;
         ensure!(status.success(), "the tool ended with {status}");
         Ok(output)
+    }
+}
+
+fn refusal_or_failure(error: &anyhow::Error) -> Answer {
+    match (error.downcast_ref::<Refusal>(), error.downcast_ref(), error.downcast_ref()) {
+        (Some(refusal), ..) | (_, Some(FileError::Refused(refusal)), _) => {
+            Answer::Refused(refusal.code().into())
+        }
+        (.., Some(Error::Submission(SubmissionError::Rejected(_)))) => {
+            Answer::Refused("submission_refused".into())
+        }
+        _ => Answer::Failed(format!("{error:#}")),
     }
 }
 

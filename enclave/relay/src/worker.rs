@@ -1,4 +1,4 @@
-//! The thread that owns the line: sessions, and keeping the enclave in step with the chain.
+//! The thread that owns the line, and its sessions.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use qkernel_airlock::{Finished, Line, Link, LinkError, Reply, Request, Serial};
-use qkernel_charter::{Act, Enclave, Entry, Hash, Realm, Stage, Visible};
-use qkernel_gateway::Gateway;
+use qkernel_charter::{Act, Enclave, Hash, Realm, Stage, Visible};
+use qkernel_gateway::{Gateway, HostKey};
 use tokio::runtime;
 use tokio::sync::{oneshot, watch};
 
 use crate::chores::{Chore, Posting};
-use crate::notary::Notaries;
+use crate::notaries::Notaries;
 use crate::post::Post;
 use crate::sight::{Sight, Sights};
 use crate::{Options, Order, RelayStatus, admission};
@@ -32,9 +32,9 @@ pub(crate) struct Worker {
     /// The registration that the session's quote fits.
     pub(crate) session: Option<Enclave>,
     pub(crate) confirmed: Option<Confirmed>,
-    next_sync: Instant,
-    notaries: Notaries,
-    sights: Sights,
+    pub(crate) next_sync: Instant,
+    pub(crate) notaries: Notaries,
+    pub(crate) sights: Sights,
     is_stopping: Arc<AtomicBool>,
     /// Last, so that it is dropped when the line and the gateway are free.
     pub(crate) status: watch::Sender<RelayStatus>,
@@ -122,34 +122,6 @@ impl Worker {
         self.anchor_and_attest();
     }
 
-    /// Syncs until `is_enough`, for at most `patience`.
-    pub(crate) fn sync_until(
-        &mut self,
-        patience: Duration,
-        is_enough: impl Fn(Confirmed) -> bool,
-    ) -> Result<()> {
-        let started = Instant::now();
-        while !self.confirmed.is_some_and(&is_enough) {
-            if self.session.is_none() {
-                self.connect()?;
-            }
-            let synced = self.sync();
-            if self.confirmed.is_some_and(&is_enough) {
-                return synced;
-            } else if started.elapsed() >= patience || self.is_stopping() {
-                return synced
-                    .context("the enclave is behind")
-                    .and_then(|()| bail!("the notaries are behind"));
-            }
-            std::thread::sleep(TICK);
-        }
-        Ok(())
-    }
-
-    pub(crate) fn reach(&mut self, block: u32) -> Result<()> {
-        self.sync_until(REACHING, |it| it.block >= block)
-    }
-
     /// A refusal is an error, in the enclave's words.
     pub(crate) fn ask(&mut self, request: &Request) -> Result<Reply> {
         let reply = self.link()?.ask(request);
@@ -193,7 +165,7 @@ impl Worker {
         });
     }
 
-    fn connect(&mut self) -> Result<()> {
+    pub(crate) fn connect(&mut self) -> Result<()> {
         let mut sights = self.sights.clone();
         let first = async {
             tokio::time::timeout(RECONNECT, sights.wait_for(Option::is_some)).await.map(drop)
@@ -205,71 +177,11 @@ impl Worker {
             "the council has not registered {} with a measurement",
             self.options.name
         );
-        let connected = self.link()?.connect(&accepted).cloned();
+        let key = HostKey::load(self.gateway.dir())?;
+        let connected = self.link()?.connect(&accepted, |text| key.sign(text)).cloned();
         self.session = connected.as_ref().ok().cloned();
         self.next_sync = Instant::now();
         self.seen(connected).map(drop)
-    }
-
-    fn sync(&mut self) -> Result<()> {
-        self.next_sync = Instant::now() + RESYNC;
-        let Reply::Status(status) = self.ask(&Request::Status)? else { return self.reject() };
-        self.status.send_modify(|it| {
-            (it.model, it.dropped_inside) = (status.model.clone(), status.dropped)
-        });
-        // With no confirmed state it always has a fault, which this sync is about to mend.
-        let fault = status.fault.filter(|_| status.confirmed.is_some());
-        self.note("enclave", fault.map_or(Ok(()), |why| bail!("{}", Visible(&why))));
-
-        let sight = self.sight()?;
-        if self
-            .session
-            .as_ref()
-            .is_none_or(|it| !registrations(&sight.realm, it.name.as_str()).contains(it))
-        {
-            self.session = None;
-            return self.seen(Err(LinkError::NoSession));
-        }
-        let genesis = sight.realm.genesis().context("the realm is not founded")?.entry;
-        let signed = self.runtime.block_on(self.notaries.agree(
-            genesis,
-            status.nonce,
-            status.threshold as usize,
-        ))?;
-        // They have one digest, so no entry lies between their blocks.
-        let block = signed.iter().map(|it| it.sighting.block).min().unwrap_or(0);
-        let Some((news, entries)) = self.entries_through(block, status.entries)? else {
-            return Ok(());
-        };
-        for batch in news.chunks(ENTRIES_AT_ONCE) {
-            self.ask(&Request::Fold(batch.to_vec()))?;
-        }
-        let confirmed = self.ask(&Request::Confirm(signed));
-        // The enclave may confirm a state, and then fail to act on it.
-        if confirmed.is_ok() || status.confirmed.is_some_and(|(held, _)| held >= block) {
-            self.confirmed = Some(Confirmed { block, entries });
-            self.status.send_modify(|it| it.block = Some(block));
-        }
-        let pause = Duration::from_secs(sight.realm.limits().max_staleness_seconds) / 4;
-        self.next_sync = Instant::now() + pause.min(SYNC);
-        confirmed.map(drop)
-    }
-
-    /// The entries that an enclave with `folded` lacks, and how many it then has. Nothing if it is ahead of `block`.
-    fn entries_through(&self, block: u32, folded: u64) -> Result<Option<(Vec<Entry>, u64)>> {
-        let mut sights = self.sights.clone();
-        let has_block =
-            sights.wait_for(|it| it.as_ref().is_some_and(|it| it.through.block >= block));
-        let waited =
-            self.runtime.block_on(async { tokio::time::timeout(SYNC, has_block).await.map(drop) });
-        waited.ok().context("the gateway's feed is behind the notaries")?;
-        let (sight, folded) = (self.sight()?, folded as usize);
-        let accepted = sight.accepted.lock();
-        let count = accepted.partition_point(|entry| entry.block <= block);
-        // One with more entries than there are is sent the notaries' word, and so forgets them.
-        let is_ahead = (count + 1..=accepted.len()).contains(&folded);
-        Ok((!is_ahead)
-            .then(|| (accepted.get(folded..count).unwrap_or_default().to_vec(), count as u64)))
     }
 
     fn link(&mut self) -> Result<&mut Link> {
@@ -284,7 +196,7 @@ impl Worker {
     }
 
     /// Brings the status up to date after a use of the line.
-    fn seen<T>(&mut self, result: Result<T, LinkError>) -> Result<T> {
+    pub(crate) fn seen<T>(&mut self, result: Result<T, LinkError>) -> Result<T> {
         let traffic = self.link.as_ref().map(Link::traffic).unwrap_or_default();
         if let Err(error) = &result {
             (self.session, self.confirmed) = (None, None);
@@ -298,7 +210,7 @@ impl Worker {
 }
 
 /// The present registration, then those before it under the same key, which may yet have to hand over.
-fn registrations(realm: &Realm, name: &str) -> Vec<Enclave> {
+pub(crate) fn registrations(realm: &Realm, name: &str) -> Vec<Enclave> {
     let Some(present) = realm.enclave(name).filter(|it| it.measurement.is_some()) else {
         return Vec::new();
     };
@@ -336,11 +248,5 @@ impl Line for StoppableLine {
 }
 
 pub(crate) const TICK: Duration = Duration::from_millis(100);
-const SYNC: Duration = Duration::from_secs(3);
-/// After a sync that failed, as when the notaries were a block apart.
-const RESYNC: Duration = Duration::from_millis(700);
 const RECONNECT: Duration = Duration::from_secs(1);
 const SILENCE: Duration = Duration::from_secs(60);
-const REACHING: Duration = Duration::from_secs(120);
-/// So many of the largest fit a message.
-const ENTRIES_AT_ONCE: usize = 64;

@@ -5,11 +5,9 @@ use qkernel_airlock::{Answer, Domain, FUEL_UNIT, Grant};
 use qkernel_charter::{
     AgentId, Capabilities, Decision, Filters, LogId, MandateRef, Name, Question, Request,
 };
-use qkernel_record::{
-    Call, Completion, DurableIntent, Event, MAX_RESOURCE_BYTES, Parts, Trace, Verdict,
-};
+use qkernel_record::{Call, Completion, Event, MAX_RESOURCE_BYTES, Parts, Trace, Verdict};
 
-use super::{Cause, Kernel, View};
+use super::{Cause, Kernel, Log, View};
 
 /// On whose behalf calls are made. No guest can reach it.
 pub(super) struct Caller {
@@ -31,11 +29,11 @@ pub(super) struct Asked<'a> {
     pub(super) trace: Trace,
 }
 
-/// Shows that a call passed both checks, and that its intent is on disk.
+/// Shows that a call passed both checks, and that its intent is stored. Only [`Kernel::admit`] makes one.
 #[must_use]
 pub(super) struct Permit {
     log: LogId,
-    intent: DurableIntent,
+    intent: u64,
 }
 
 pub(super) struct Refusal {
@@ -101,7 +99,7 @@ impl Kernel {
             let index = log.ok().and_then(|log| log.append(&record, parts).ok());
             return Err(Refusal { cause, record: index.map(|index| (id, index)) });
         }
-        match log.and_then(|log| Ok(log.append_intent(&view.record(Event::Intent(call)), parts)?)) {
+        match log.and_then(|log| log.append(&view.record(Event::Intent(call)), parts)) {
             Ok(intent) => Ok(Permit { log: id, intent }),
             Err(error) => Err(Refusal {
                 cause: Cause::new("record_failed", format!("{error:#}")),
@@ -179,10 +177,10 @@ impl Kernel {
         result: Completion,
         cost: u64,
         detail: &[u8],
-    ) -> Result<&qkernel_record::Log> {
+    ) -> Result<&dyn Log> {
         let view = self.view()?;
         let log = self.journal.open(&permit.log, &view, &self.identity, &mut *self.platform)?;
-        let outcome = Event::Outcome { intent: permit.intent.index(), result, cost };
+        let outcome = Event::Outcome { intent: permit.intent, result, cost };
         let parts = Parts { resource: None, detail: Some(detail).filter(|it| !it.is_empty()) };
         log.append_deferred(&view.record(outcome), parts)?;
         Ok(log)
@@ -197,7 +195,7 @@ impl Kernel {
 
 impl Permit {
     pub(super) fn record(&self) -> (LogId, u64) {
-        (self.log.clone(), self.intent.index())
+        (self.log.clone(), self.intent)
     }
 }
 

@@ -50,15 +50,10 @@ impl Kernel {
         let permit = match self.admit(&caller, &asked) {
             Ok(permit) => permit,
             Err(refusal) => {
-                let (ending, record, refused) = (refusal.cause.into(), refusal.record, Vec::new());
-                return Ok(Reply::Finished(Finished {
-                    ending,
-                    fuel: 0,
-                    calls: 0,
-                    refusals: 0,
-                    refused,
-                    record,
-                }));
+                return Ok(Reply::Finished(Finished::refused(
+                    refusal.cause.into(),
+                    refusal.record,
+                )));
             }
         };
         let (started, mut tank) = (self.platform.uptime(), Tank(fuel));
@@ -107,10 +102,9 @@ impl Kernel {
         };
         let fuel = job.fuel.saturating_sub(job.tank.0);
         let told = self.record_transcript(&job);
-        let flushed =
-            self.complete(&job.permit, result, fuel, detail).and_then(|log| Ok(log.flush()?));
+        let flushed = self.complete(&job.permit, result, fuel, detail).and_then(|log| log.flush());
         let ending = match told.and(flushed) {
-            Ok(_) => ended.map_or_else(Ending::from, Ending::Output),
+            Ok(()) => ended.map_or_else(Ending::from, Ending::Output),
             Err(error) => Cause::new("record_failed", format!("{error:#}")).into(),
         };
         let Running { calls, refusals, refused, permit, .. } = job;

@@ -5,15 +5,15 @@ use std::collections::btree_map::Entry;
 
 use anyhow::{Context, Result};
 use qkernel_charter::{Anchor, Hash, LogId, MandateRef, Target};
-use qkernel_record::{Completion, Event, Log, Options, Parts, TreeHead};
+use qkernel_record::{Completion, Event, Parts, TreeHead};
 use serde_json::json;
 
-use super::{Identity, Platform, View};
+use super::{Identity, Log, Storage, View};
 
 /// A log is closed only when the chain has all its records and spending, so the open ones tell the rest.
 #[derive(Default)]
 pub(super) struct Journal {
-    open: BTreeMap<LogId, Log>,
+    open: BTreeMap<LogId, Box<dyn Log>>,
     is_recovered: bool,
 }
 
@@ -27,16 +27,16 @@ impl Journal {
         &mut self,
         view: &View,
         identity: &Identity,
-        platform: &mut dyn Platform,
+        storage: &mut dyn Storage,
     ) -> Result<()> {
         if self.is_recovered {
             return Ok(());
         }
-        for name in platform.logs()? {
+        for name in storage.logs()? {
             let id = LogId::new(&identity.manifest.host, &name);
-            let log = self.open(&id, view, identity, platform)?;
-            for open in log.open_intents() {
-                let (intent, result, cost) = (open.index, Completion::Unknown, open.cost);
+            let log = self.open(&id, view, identity, storage)?;
+            for (intent, cost) in log.open_intents() {
+                let result = Completion::Unknown;
                 log.append(&view.record(Event::Outcome { intent, result, cost }), Parts::NONE)?;
             }
             self.close_settled(view);
@@ -44,7 +44,7 @@ impl Journal {
         let software = concat!("qk-enclave ", env!("CARGO_PKG_VERSION"));
         let measurement = identity.measurement.to_string();
         let parts = Parts { resource: None, detail: Some(measurement.as_bytes()) };
-        let log = self.open(&view.log_for(identity, None), view, identity, platform)?;
+        let log = self.open(&view.log_for(identity, None), view, identity, storage)?;
         log.append(&view.record(Event::HostStart { software }), parts)?;
         self.is_recovered = true;
         Ok(())
@@ -55,16 +55,15 @@ impl Journal {
         id: &LogId,
         view: &View,
         identity: &Identity,
-        platform: &mut dyn Platform,
-    ) -> Result<&Log> {
-        Ok(match self.open.entry(id.clone()) {
+        storage: &mut dyn Storage,
+    ) -> Result<&dyn Log> {
+        Ok(&**match self.open.entry(id.clone()) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let mut options = Options::default();
                 let anchored = view.realm.log(id.as_str());
-                options.anchor = anchored.map(|it| TreeHead { size: it.size, root: it.root.0 });
-                options.key = Some(identity.keys.log(id, &platform.salt(id)?));
-                let log = platform.open_log(id, options);
+                let anchor = anchored.map(|it| TreeHead { size: it.size, root: it.root.0 });
+                let key = identity.keys.log(id, &storage.salt(id)?);
+                let log = storage.open_log(id, key, anchor);
                 entry.insert(log.with_context(|| format!("the enclave cannot use its log {id}"))?)
             }
         })
@@ -72,11 +71,11 @@ impl Journal {
 
     /// What a mandate has spent or reserved here beyond what the chain shows.
     pub(super) fn unanchored(&self, view: &View, mandate: &str) -> u128 {
-        let beyond = |(id, log): (&LogId, &Log)| {
+        let beyond = |id, log: &dyn Log| {
             let total = log.spending().get(mandate).map_or(0, |it| it.total());
             u128::from(total.saturating_sub(anchored(view, id, mandate)))
         };
-        self.open.iter().map(beyond).sum()
+        self.open.iter().map(|(id, log)| beyond(id, &**log)).sum()
     }
 
     /// A signed anchor of each log that the chain lacks records or spending of.
@@ -85,7 +84,7 @@ impl Journal {
         let (mut anchors, mut failure) = (Vec::new(), None);
         for (id, log) in &self.open {
             // One log that fails must not hold the others up.
-            match anchor(id, log, view, identity) {
+            match anchor(id, &**log, view, identity) {
                 Ok(anchor) => anchors.extend(anchor),
                 Err(error) => failure = Some(error),
             }
@@ -97,15 +96,15 @@ impl Journal {
     fn close_settled(&mut self, view: &View) {
         if self.open.len() > MAX_IDLE_LOGS {
             self.open.retain(|id, log| {
-                view.realm.log(id.as_str()).is_none_or(|it| it.size < log.stats().size)
+                view.realm.log(id.as_str()).is_none_or(|it| it.size < log.size())
                     || !log.open_intents().is_empty()
-                    || !unreported(id, log, view).is_empty()
+                    || !unreported(id, &**log, view).is_empty()
             });
         }
     }
 }
 
-fn anchor(id: &LogId, log: &Log, view: &View, identity: &Identity) -> Result<Option<String>> {
+fn anchor(id: &LogId, log: &dyn Log, view: &View, identity: &Identity) -> Result<Option<String>> {
     let (last, manifest) = (view.realm.log(id.as_str()), &identity.manifest);
     let mut spent = unreported(id, log, view);
     // A stopped host may report no spending until it is resumed.
@@ -113,7 +112,7 @@ fn anchor(id: &LogId, log: &Log, view: &View, identity: &Identity) -> Result<Opt
         spent.clear();
     }
     let size = last.map_or(0, |it| it.size);
-    let has_grown = log.stats().size > size;
+    let has_grown = log.size() > size;
     if last.is_some_and(|it| it.erased.is_some()) || (!has_grown && spent.is_empty()) {
         return Ok(None);
     }
@@ -122,11 +121,11 @@ fn anchor(id: &LogId, log: &Log, view: &View, identity: &Identity) -> Result<Opt
         log.append_deferred(&view.record(Event::Marker { label: "spending" }), Parts::NONE)?;
     }
     let spent: BTreeMap<_, _> = spent.into_iter().take(MAX_TOTALS).collect();
-    let point = log.anchor_point(size)?;
-    let (size, root) = (point.head.size, Hash(point.head.root));
+    let (head, proof) = log.head_since(size)?;
+    let (size, root) = (head.size, Hash(head.root));
     let mut entry = json!({
         "realm": manifest.realm, "type": "anchor", "log": id, "size": size, "root": root,
-        "proof": point.proof.into_iter().map(Hash).collect::<Vec<_>>(),
+        "proof": proof.into_iter().map(Hash).collect::<Vec<_>>(),
         "signature": identity.keys.sign(&Anchor::statement(manifest.genesis, id, size, root, &spent)),
     });
     if let Some(fields) = entry.as_object_mut().filter(|_| !spent.is_empty()) {
@@ -135,7 +134,7 @@ fn anchor(id: &LogId, log: &Log, view: &View, identity: &Identity) -> Result<Opt
     Ok(Some(entry.to_string()))
 }
 
-fn unreported(id: &LogId, log: &Log, view: &View) -> BTreeMap<MandateRef, u64> {
+fn unreported(id: &LogId, log: &dyn Log, view: &View) -> BTreeMap<MandateRef, u64> {
     let news = log.spending().into_iter().filter(|(of, it)| it.settled > anchored(view, id, of));
     news.filter_map(|(mandate, it)| Some((mandate.parse().ok()?, it.settled))).collect()
 }

@@ -43,3 +43,23 @@ fn expand(root: &Hkdf<Sha256>, info: &[&[u8]]) -> Zeroizing<[u8; 32]> {
     let _ = root.expand_multi_info(info, &mut *key);
     key
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// An upgrade gets only the secret, and must derive the keys that its logs and registration have.
+    #[test]
+    fn a_secret_gives_the_keys_that_it_always_gave() {
+        let keys = Keys::new(&[7; 32]);
+        assert_eq!(
+            hex::encode(keys.host.to_bytes()),
+            "5aa511d7077ffd3f2381378659b2aa6ae900802723bacd048404556e3d45a12f"
+        );
+        let log = keys.log(&"vault-host/log".parse().unwrap(), &[8; 32]);
+        assert_eq!(
+            hex::encode(log.as_bytes()),
+            "346a27c07d13829178cbefd0c4f8aaa0e657b4306b07bb3a067f1a2765054515"
+        );
+    }
+}

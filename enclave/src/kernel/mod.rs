@@ -1,5 +1,5 @@
 //! The enclave proper: a request goes in, and a reply comes out. It reaches its machine only through
-//! [`Platform`], so nothing here knows of Linux.
+//! [`Platform`] and a [`Line`], so nothing here knows of Linux.
 
 mod dispatch;
 mod guest;
@@ -13,13 +13,15 @@ mod regions;
 mod state;
 mod talk;
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, bail};
 use job::Running;
 use journal::Journal;
 use judge::Judging;
 pub(crate) use keys::Keys;
-pub(crate) use platform::{Conversation, Model, Platform, Token};
-use qkernel_airlock::{Door, Heard, Manifest, Reply, Request, Status};
+pub(crate) use platform::{Clock, Conversation, Log, Model, Platform, RootOfTrust, Storage, Token};
+use qkernel_airlock::{Door, Heard, Line, MAX_FRAME_BYTES, Manifest, Reply, Request, Status};
 use qkernel_charter::{Attestation, BlockId, EnclaveKey, Entry, Hash};
 use regions::Regions;
 use serde_json::json;
@@ -30,8 +32,6 @@ pub(crate) struct Kernel {
     platform: Box<dyn Platform>,
     model: Option<Box<dyn Model>>,
     door: Door,
-    /// The text that stands for the present session.
-    session: String,
     state: State,
     journal: Journal,
     regions: Regions,
@@ -68,31 +68,38 @@ impl Kernel {
         model: Option<Box<dyn Model>>,
         kept: impl Iterator<Item = Entry>,
     ) -> Self {
-        let (door, state) =
-            (Door::new(identity.keys.grant()), State::new(&identity.manifest, kept));
-        let (session, journal, regions, work, successor) = Default::default();
-        Self { identity, platform, model, door, session, state, journal, regions, work, successor }
+        let door = Door::new(identity.keys.grant(), identity.manifest.gateways.clone());
+        let state = State::new(&identity.manifest, kept);
+        let (journal, regions, work, successor) = Default::default();
+        Self { identity, platform, model, door, state, journal, regions, work, successor }
+    }
+
+    /// Answers the line until it fails.
+    pub(crate) fn serve(&mut self, line: &mut dyn Line) -> Result<()> {
+        let mut buffer = [0; MAX_FRAME_BYTES];
+        loop {
+            let count = line.receive(&mut buffer, Duration::from_secs(3600))?;
+            for answer in buffer.iter().take(count).filter_map(|byte| self.hear(*byte)) {
+                line.send(&answer)?;
+            }
+        }
     }
 
     /// Takes a byte from the line, and gives any bytes to send.
-    pub(crate) fn hear(&mut self, byte: u8) -> Option<Vec<u8>> {
-        Some(match self.door.hear(byte)? {
-            Heard::Send(bytes) => bytes,
-            Heard::Session { send, statement } => {
+    fn hear(&mut self, byte: u8) -> Option<Vec<u8>> {
+        let reply = match self.door.hear(byte)? {
+            Heard::Send(bytes) => return Some(bytes),
+            Heard::Session(statement) => {
                 self.cancel("the session with the gateway ended");
-                self.session = statement;
-                send
+                self.platform.quote(&statement).map(Reply::Quote)
             }
-            Heard::Request(request) => {
-                let reply = self.handle(request);
-                self.door.reply(&reply.unwrap_or_else(|error| Reply::Refused(format!("{error:#}"))))
-            }
-        })
+            Heard::Request(request) => self.handle(request),
+        };
+        Some(self.door.reply(&reply.unwrap_or_else(|error| Reply::Refused(format!("{error:#}")))))
     }
 
     fn handle(&mut self, request: Request) -> Result<Reply> {
         match request {
-            Request::Quote => self.platform.quote(&self.session).map(Reply::Quote),
             Request::Status => self.status(),
             Request::Fold(entries) => self.state.fold(entries, &mut *self.platform).map(done),
             Request::Confirm(signed) => {

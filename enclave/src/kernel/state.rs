@@ -9,7 +9,7 @@ use qkernel_airlock::{Manifest, Notarized, Sighting};
 use qkernel_charter::{Entry, Hash, LogId, Realm, Time};
 use qkernel_record::{Event, Record, StateRef};
 
-use super::{Cause, Identity, Platform};
+use super::{Cause, Identity, Platform, Storage};
 
 pub(super) struct State {
     /// The confirmed fold, and on top of it what the gateway has sent since.
@@ -51,17 +51,17 @@ impl State {
         Ok((nonce, self.draft.accepted_entries(), self.draft.digest()))
     }
 
-    pub(super) fn fold(&mut self, entries: Vec<Entry>, platform: &mut dyn Platform) -> Result<()> {
+    pub(super) fn fold(&mut self, entries: Vec<Entry>, storage: &mut dyn Storage) -> Result<()> {
         for entry in entries {
             if let Err(rejection) = self.draft.apply(&entry) {
-                self.rewind(platform);
+                self.rewind(storage);
                 bail!("the enclave rejects an entry of block {}: {rejection}", entry.block);
             }
             self.unkept.push(entry);
         }
         // With nothing confirmed, a rewind forgets them all, so a long history need not wait in memory.
         if self.confirmed.is_none() {
-            platform.keep_entries(&std::mem::take(&mut self.unkept));
+            storage.keep_entries(&std::mem::take(&mut self.unkept));
         }
         Ok(())
     }
@@ -70,7 +70,7 @@ impl State {
         &mut self,
         signed: &[Notarized],
         manifest: &Manifest,
-        platform: &mut dyn Platform,
+        storage: &mut dyn Storage,
     ) -> Result<()> {
         let (nonce, asked) = self.question.take().context("no nonce is waiting for notaries")?;
         let sighting_of = |key| {
@@ -90,7 +90,7 @@ impl State {
         let Some(mut group) = groups.remove(&self.draft.digest()) else {
             let digest = self.draft.digest();
             self.confirmed.iter_mut().for_each(|view| view.is_contradicted = true);
-            self.rewind(platform);
+            self.rewind(storage);
             bail!(
                 "the entries fold to {digest:.16}, which is not the state that the notaries signed"
             );
@@ -105,7 +105,7 @@ impl State {
         let (realm, clock) = (Arc::new(self.draft.clone()), (now, asked));
         self.confirmed =
             Some(View { realm, block, block_time, clock, uptime: asked, is_contradicted: false });
-        platform.keep_entries(&std::mem::take(&mut self.unkept));
+        storage.keep_entries(&std::mem::take(&mut self.unkept));
         Ok(())
     }
 
@@ -115,12 +115,12 @@ impl State {
         self.confirmed.clone().map(|view| View { uptime, ..view }).ok_or_else(none)
     }
 
-    fn rewind(&mut self, platform: &mut dyn Platform) {
+    fn rewind(&mut self, storage: &mut dyn Storage) {
         self.unkept.clear();
         self.draft = match &self.confirmed {
             Some(view) => Realm::clone(&view.realm),
             None => {
-                platform.forget_entries();
+                storage.forget_entries();
                 self.empty.clone()
             }
         };

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use qkernel_airlock::{Challenge, Enrolment, Launch, Line, MAX_FRAME_BYTES, Serial};
+use qkernel_airlock::{Challenge, Enrolment, Launch, Serial, Version1};
 use qkernel_charter::Hash;
 use serde::Serialize;
 use serde_json::json;
@@ -40,15 +39,7 @@ pub(crate) fn run(config: &Config) -> Result<()> {
     let mut kernel =
         Kernel::new(identity, Box::new(Machine { tpm, folder, launch, secret }), model, kept);
     print(&json!({"ready": true, "measurement": measurement}))?;
-
-    let mut buffer = [0; MAX_FRAME_BYTES];
-    loop {
-        let count =
-            line.receive(&mut buffer, Duration::from_secs(3600)).context("the line failed")?;
-        for answer in buffer.iter().take(count).filter_map(|byte| kernel.hear(*byte)) {
-            line.send(&answer).context("the line failed")?;
-        }
-    }
+    kernel.serve(&mut line).context("the line failed")
 }
 
 /// It quotes only a key that it has just made. A secret found on disk may be one that somebody planted.
@@ -75,8 +66,15 @@ pub(crate) fn enrol(config: &Config) -> Result<()> {
     let quote = tpm.quote(&launch, &Enrolment::statement(host_key))?;
     folder.save(&format!("sealed/{}.json", launch.measurement()), &tpm.seal(&secret, &launch)?)?;
     folder.save("launch.json", &launch)?;
-    let enrolment =
-        Enrolment { launch, host_key, quoting_key, endorsement_key, certificate, quote };
+    let enrolment = Enrolment {
+        version: Version1,
+        launch,
+        host_key,
+        quoting_key,
+        endorsement_key,
+        certificate,
+        quote,
+    };
     folder.save("enrolment.json", &enrolment)?;
     print(&enrolment)
 }
@@ -85,7 +83,6 @@ pub(crate) fn answer(config: &Config, path: &Path) -> Result<()> {
     let read = || anyhow::Ok(serde_json::from_slice::<Challenge>(&std::fs::read(path)?)?);
     let challenge = read()
         .with_context(|| format!("{} is not what `qk enclave challenge` wrote", path.display()))?;
-    ensure!(challenge.version == Launch::VERSION, "the challenge is from another release");
     print(&json!({"answer": hex::encode(Tpm::open(config.tpm())?.answer(challenge)?)}))
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use qkernel_airlock::{DEFAULT_BAUD, Launch, Manifest};
+use qkernel_airlock::{DEFAULT_BAUD, Launch, Manifest, Version1};
 use qkernel_charter::{Account, Ed25519Key, EntryId, Hash, Name};
 use serde::Deserialize;
 
@@ -12,10 +12,12 @@ use super::weights::Weights;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Config {
+    version: Version1,
     name: Name,
     host: Account,
     realm: Account,
     genesis: EntryId,
+    gateways: Vec<Ed25519Key>,
     notaries: Vec<Ed25519Key>,
     threshold: u32,
     model: Option<String>,
@@ -57,13 +59,15 @@ impl Config {
     ) -> Result<(Launch, Option<Weights>)> {
         let weights =
             self.model.as_ref().map(|model| Weights::read(&self.base, model)).transpose()?;
-        let mut notaries = self.notaries.clone();
+        let (mut gateways, mut notaries) = (self.gateways.clone(), self.notaries.clone());
+        gateways.sort();
         notaries.sort();
         let manifest = Manifest {
             name: self.name.clone(),
             host: self.host.clone(),
             realm: self.realm.clone(),
             genesis: self.genesis,
+            gateways,
             notaries,
             threshold: self.threshold,
             runtime: Hash::of(
@@ -75,7 +79,7 @@ impl Config {
         let boot = self.boot_pcrs.as_deref().unwrap_or(&BOOT_PCRS);
         let boot = boot.iter().map(|pcr| (*pcr, Hash([0; 32]))).collect();
         let mut launch =
-            Launch { version: Launch::VERSION, manifest, pcr: self.pcr.unwrap_or(15), boot };
+            Launch { version: self.version, manifest, pcr: self.pcr.unwrap_or(15), boot };
         launch.check().map_err(|flaw| anyhow!("in the config, {flaw}"))?;
         for (pcr, value) in &mut launch.boot {
             *value = boot_value(*pcr)?;

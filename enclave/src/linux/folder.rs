@@ -6,7 +6,7 @@
 //! | `launches/<measurement>.json` | a launch that is staged as an upgrade |
 //! | `enrolment.json`, `launch.json` | the enrolment, and the last launch that unsealed |
 //! | `logs/<name>/`, `salts/<name>` | each log, and what makes its key its own |
-//! | `entries.jsonl` | the realm's accepted entries, so that a start need not fetch them all |
+//! | `entries.v1.jsonl` | the realm's accepted entries, so that a start need not fetch them all |
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, BufRead, BufReader, Write};
@@ -14,11 +14,18 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use qkernel_charter::Entry;
-use serde::Serialize;
+use qkernel_airlock::Version1;
+use qkernel_charter::{Entry, Hash};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-pub(super) struct Folder(PathBuf);
+pub(super) struct Folder(pub(super) PathBuf);
+
+#[derive(Serialize, Deserialize)]
+struct Salt {
+    version: Version1,
+    salt: Hash,
+}
 
 impl Folder {
     pub(super) fn create(dir: &Path) -> Result<Self> {
@@ -70,6 +77,20 @@ impl Folder {
         write().with_context(|| format!("cannot write {}", path.display()))
     }
 
+    /// A log's salt, which is drawn and saved if it has none.
+    pub(super) fn salt(
+        &self,
+        log: &str,
+        draw: impl FnOnce() -> Result<[u8; 32]>,
+    ) -> Result<[u8; 32]> {
+        let file = format!("salts/{log}");
+        if let Some(Salt { salt, .. }) = self.load(&file)? {
+            return Ok(salt.0);
+        }
+        let salt = draw()?;
+        self.save(&file, &Salt { version: Version1, salt: Hash(salt) }).map(|()| salt)
+    }
+
     /// Damaged lines are passed over, and the notaries then show whether anything was lost.
     pub(super) fn entries(&self) -> impl Iterator<Item = Entry> + use<> {
         let lines =
@@ -95,4 +116,4 @@ impl Folder {
     }
 }
 
-const ENTRIES: &str = "entries.jsonl";
+const ENTRIES: &str = "entries.v1.jsonl";

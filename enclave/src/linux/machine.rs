@@ -1,4 +1,4 @@
-//! The kernel's [`Platform`].
+//! The kernel's [`Platform`](crate::kernel::Platform).
 
 use std::io::Write;
 use std::time::Duration;
@@ -6,13 +6,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use qkernel_airlock::{Launch, Quote};
 use qkernel_charter::{Entry, Hash, LogId, Name};
-use qkernel_record::{Log, Options};
+use qkernel_record::{LogKey, Options, TreeHead};
 use rustix::time::{ClockId, clock_gettime};
 use tss_esapi::structures::SensitiveData;
 
 use super::folder::Folder;
+use super::log::FileLog;
 use super::tpm::Tpm;
-use crate::kernel::Platform;
+use crate::kernel::{Clock, Log, RootOfTrust, Storage};
 
 pub(super) struct Machine {
     pub(super) tpm: Tpm,
@@ -21,12 +22,14 @@ pub(super) struct Machine {
     pub(super) secret: SensitiveData,
 }
 
-impl Platform for Machine {
+impl Clock for Machine {
     /// Unlike the usual monotonic clock, this one counts through a suspend.
     fn uptime(&self) -> Duration {
         clock_gettime(ClockId::Boottime).try_into().unwrap_or(Duration::MAX)
     }
+}
 
+impl RootOfTrust for Machine {
     fn random(&mut self) -> Result<[u8; 32]> {
         random()
     }
@@ -44,7 +47,9 @@ impl Platform for Machine {
         self.folder
             .save(&format!("sealed/{measurement}.json"), &self.tpm.seal(&self.secret, &next)?)
     }
+}
 
+impl Storage for Machine {
     fn keep_entries(&mut self, entries: &[Entry]) {
         if !entries.is_empty() {
             warn(self.folder.keep_entries(entries));
@@ -60,16 +65,19 @@ impl Platform for Machine {
     }
 
     fn salt(&mut self, log: &LogId) -> Result<[u8; 32]> {
-        let file = format!("salts/{}", log.name());
-        if let Some(Hash(salt)) = self.folder.load(&file)? {
-            return Ok(salt);
-        }
-        let salt = random()?;
-        self.folder.save(&file, &Hash(salt)).map(|()| salt)
+        self.folder.salt(log.name(), random)
     }
 
-    fn open_log(&mut self, log: &LogId, options: Options) -> Result<Log> {
-        Ok(Log::open(self.folder.path("logs").join(log.name()), log.as_str(), options)?)
+    fn open_log(
+        &mut self,
+        log: &LogId,
+        key: LogKey,
+        anchor: Option<TreeHead>,
+    ) -> Result<Box<dyn Log>> {
+        let mut options = Options::default();
+        (options.key, options.anchor) = (Some(key), anchor);
+        let dir = self.folder.path("logs").join(log.name());
+        Ok(Box::new(FileLog(qkernel_record::Log::open(dir, log.as_str(), options)?)))
     }
 }
 

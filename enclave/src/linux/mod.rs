@@ -4,8 +4,11 @@ pub(crate) mod commands;
 mod config;
 mod confine;
 mod folder;
+#[cfg(test)]
+mod golden_tests;
 #[cfg(feature = "model")]
 mod llama;
+mod log;
 mod machine;
 mod tpm;
 mod weights;

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::time::Duration;
 
 use qkernel_airlock::{Door, Heard, Line, Quote, Reply};
+use qkernel_charter::Ed25519Key;
 
 /// The line to a machine that answers every request with one old quote.
 pub struct Impostor {
@@ -14,9 +15,9 @@ pub struct Impostor {
 }
 
 impl Impostor {
-    /// It replays `quote`.
-    pub fn new(quote: Quote) -> Self {
-        Self { door: Door::new([1; 32].into()), quote, unread: VecDeque::new() }
+    /// It replays `quote` to that gateway.
+    pub fn new(quote: Quote, gateway: Ed25519Key) -> Self {
+        Self { door: Door::new([1; 32].into(), vec![gateway]), quote, unread: VecDeque::new() }
     }
 }
 
@@ -25,8 +26,10 @@ impl Line for Impostor {
         for byte in bytes {
             self.unread.extend(match self.door.hear(*byte) {
                 None => continue,
-                Some(Heard::Send(send) | Heard::Session { send, .. }) => send,
-                Some(Heard::Request(_)) => self.door.reply(&Reply::Quote(self.quote.clone())),
+                Some(Heard::Send(send)) => send,
+                Some(Heard::Session(_) | Heard::Request(_)) => {
+                    self.door.reply(&Reply::Quote(self.quote.clone()))
+                }
             });
         }
         Ok(())

@@ -12,10 +12,12 @@ pub use impostor::Impostor;
 pub use machine::Machine;
 pub use tpm::SoftTpm;
 
-/// The guest that makes one call for each line of its input.
+/// The text of the guest that makes one call for each line of its input.
+pub const CALLS: &str = include_str!("../calls.wat");
+
+/// That guest, as a module.
 pub fn calls() -> anyhow::Result<Vec<u8>> {
-    // A link into `guests/`, since a package holds only what is in its own folder.
-    Ok(wat::parse_str(include_str!("../calls.wat"))?)
+    Ok(wat::parse_str(CALLS)?)
 }
 
 /// A guest with one page that starts with `mem.read:a`, whose `run` has this body and puts out nothing.

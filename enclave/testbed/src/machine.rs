@@ -14,7 +14,7 @@ use crate::{Cable, SoftTpm};
 pub struct Machine {
     /// The `qk-enclave` that the next command runs.
     pub program: PathBuf,
-    /// Its settings, but for the line, the TPM and the folder.
+    /// Its settings, but for the version, the line, the TPM and the folder.
     pub settings: toml::Table,
     /// What the next boot measures.
     pub firmware: String,
@@ -89,6 +89,7 @@ impl Machine {
         let paths =
             [("line", self.cable.enclave_end()), ("tpm", self.tpm()?), ("dir", "enclave".as_ref())];
         settings.extend(paths.map(|(key, path)| (key.into(), path.display().to_string().into())));
+        settings.insert("version".into(), 1.into());
         fs::write(&path, settings.to_string())?;
         let mut command = Command::new(&self.program);
         command.args(arguments).arg("--config").arg(path).stdin(Stdio::null());

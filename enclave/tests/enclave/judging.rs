@@ -2,12 +2,11 @@
 
 use qkernel_airlock::{Reply, Report, Request};
 use qkernel_charter::{EntryId, Hash};
+use qkernel_relay::admission::recall_harness;
 use qkernel_scenario::OPS;
 use serde_json::{Value, json};
 
 use crate::rig::*;
-
-const RECALL: &str = include_str!("../../guests/recall.wat");
 
 fn with_harness(harness: Vec<u8>) -> (Rig, Vec<u8>) {
     let mut rig = Rig::new(&[]);
@@ -36,7 +35,7 @@ fn judge(rig: &mut Rig, harness: &[u8], set: Value) -> (String, Report) {
 /// The scores are also those of the harness's method written apart from it, in Python.
 #[test]
 fn a_patch_passes_unless_recall_falls_below_the_present_floor() {
-    let (mut rig, harness) = with_harness(wat::parse_str(RECALL).unwrap());
+    let (mut rig, harness) = with_harness(recall_harness().unwrap());
     for (set, pass, why) in [
         (json!({"memory_decay": 200}), true, "the score rises from 466 to 485"),
         (
@@ -65,7 +64,7 @@ fn a_patch_passes_unless_recall_falls_below_the_present_floor() {
 
 #[test]
 fn a_gateway_can_choose_neither_the_harness_nor_the_verdict() {
-    let (mut rig, harness) = with_harness(wat::parse_str(RECALL).unwrap());
+    let (mut rig, harness) = with_harness(recall_harness().unwrap());
     let proposal = stage(&mut rig, json!({"memory_decay": 1}));
     let other = guest("");
     assert_refused(

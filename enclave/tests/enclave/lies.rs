@@ -94,7 +94,7 @@ fn entries_on_the_enclaves_disk_save_the_line_but_count_only_once_confirmed() {
     assert_eq!(rig.status().entries, rig.story.realm.accepted_entries());
     assert_eq!(rig.calls(""), "no_state");
 
-    let path = rig.machine.folder().join("entries.jsonl");
+    let path = rig.machine.folder().join("entries.v1.jsonl");
     std::fs::write(&path, std::fs::read_to_string(&path).unwrap().replace("mem.read:a", "mem.*"))
         .unwrap();
     rig.machine.start().unwrap();

@@ -10,13 +10,14 @@ use qkernel_airlock::{
 };
 use qkernel_charter::{Entry, Hash, Realm};
 use qkernel_record::{Event, Reader, TreeHead};
-use qkernel_scenario::{Draft, REALM, Story, mandate};
+use qkernel_scenario::{Draft, REALM, Story, host_public_key, host_signer, mandate};
 use qkernel_testbed::Machine;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub(crate) const AGENT: &str = "tenant-a/clerk";
 pub(crate) const HOST: &str = "vault-host";
+const GATEWAY: &str = qkernel_scenario::HOST;
 pub(crate) const PROGRAM: &str = env!("CARGO_BIN_EXE_qk-enclave");
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -45,11 +46,13 @@ impl Rig {
         let (mut story, dir) = (Story::founded(), tempfile::tempdir().unwrap());
         let genesis = story.realm.genesis().unwrap().entry.to_string();
         let notaries = [1, 2, 3].map(|it| hex::encode(notary(it).verifying_key())).to_vec();
+        let gateways = vec![host_public_key(GATEWAY).to_string()];
         let settings = toml::toml! {
             name = "vault"
             host = HOST
             realm = REALM
             genesis = genesis
+            gateways = gateways
             notaries = notaries
             threshold = 2
         };
@@ -89,7 +92,8 @@ impl Rig {
     }
 
     pub(crate) fn connect(&mut self) {
-        self.link.connect(&[self.story.realm.enclave("vault").unwrap().clone()]).unwrap();
+        let registered = [self.story.realm.enclave("vault").unwrap().clone()];
+        self.link.connect(&registered, host_signer(GATEWAY)).unwrap();
     }
 
     pub(crate) fn ask(&mut self, request: Request) -> Reply {

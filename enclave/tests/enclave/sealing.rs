@@ -50,6 +50,9 @@ fn a_changed_binary_config_or_boot_unseals_nothing() {
         failure_after_reboot(&mut rig).contains("unseals nothing, because the config has changed")
     );
     rig.machine.settings["threshold"] = 2.into();
+    let pinned = rig.machine.settings.insert("gateways".into(), vec!["1".repeat(64)].into());
+    assert!(failure_after_reboot(&mut rig).contains("because the config has changed"));
+    rig.machine.settings["gateways"] = pinned.unwrap();
     rig.machine.firmware = "firmware 2".into();
     assert!(
         failure_after_reboot(&mut rig).contains("unseals nothing, because the boot has changed")
@@ -176,4 +179,16 @@ fn an_upgrade_carries_the_log_on_only_once_the_council_has_approved_it() {
         rig.records("tenant-a")[3..],
         ["refusal guest.run superseded", "intent guest.run", "Succeeded"]
     );
+}
+
+#[test]
+fn zz_golden() {
+    let mut rig = Rig::new(&["guest.run"]);
+    rig.machine.stop();
+    Command::new("cp")
+        .arg("-r")
+        .arg(rig.dir.path())
+        .arg("/tmp/w/scratch-enclave/gold")
+        .status()
+        .unwrap();
 }

@@ -153,6 +153,11 @@ fn check_realm(launch: &Launch, realm: &Realm) -> Result<()> {
             "warning: no boot PCR is selected, so any software on that machine could claim this measurement",
         );
     }
+    if manifest.gateways.len() < 2 {
+        note(
+            "warning: it pins no spare gateway key, so if the one is lost, nothing can reach or upgrade it",
+        );
+    }
     if manifest.threshold < 2 {
         note("warning: one notary alone can tell this enclave anything");
     }
@@ -169,6 +174,7 @@ fn describe(launch: &Launch) -> Vec<String> {
     lines.extend(
         it.weights.iter().map(|(file, hash)| format!("          {hash}  {}", Visible(file))),
     );
+    lines.extend(it.gateways.iter().map(|key| format!("gateway   {key}")));
     lines.push(format!("notaries  any {} of", it.threshold));
     lines.extend(it.notaries.iter().map(|key| format!("          {key}")));
     lines.extend(launch.pcrs().iter().map(|(pcr, value)| format!("PCR {pcr:<5} {value}")));

@@ -17,7 +17,7 @@ use crate::output::{Output, note};
 #[command(after_help = "Exits with 1 if the job is refused or stopped.
 
 Example:
-  qk enclave run --agent tenant-a/clerk enclave/guests/calls.wat --input fs.read:/data/q1.csv")]
+  qk enclave run --agent tenant-a/clerk enclave/testbed/calls.wat --input fs.read:/data/q1.csv")]
 pub(crate) struct RunArgs {
     /// A module, or its text
     file: PathBuf,

@@ -1,6 +1,7 @@
 //! The web console and its API, over a real chain, mirror and Postgres.
 
 mod api;
+mod attested;
 mod browser;
 mod replica;
 pub(crate) mod rig;

@@ -1,22 +1,19 @@
 //! `qk audit enclaves` and `qk patch`, on enclaves that do not behave.
 
-use p256::ecdsa::signature::Signer;
-use p256::ecdsa::{Signature, SigningKey};
-use qkernel_charter::{Attestation, BlockId, Hash};
-use qkernel_scenario::{Draft, EXEC, HOST, OPS, SEATS, TIMELOCK, TestChain, patch_verdict};
+use qkernel_charter::{Attestation, BlockId};
+use qkernel_scenario::{
+    Draft, EXEC, HOST, OPS, SEATS, TIMELOCK, TestChain, enclave_key, enclave_measurement,
+    enclave_quote, patch_verdict,
+};
 use serde_json::{Value, json};
 
 use crate::harness::{Home, config_of};
 
-const QUOTE_INFO: [u8; 6] = [0; 6];
-
 #[tokio::test(flavor = "multi_thread")]
 async fn the_audit_dates_an_attestation_by_the_block_that_it_quotes() {
-    let (home, chain, key) =
-        (Home::new(), TestChain::manual().await, SigningKey::from_slice(&[7; 32]).unwrap());
+    let (home, chain) = (Home::new(), TestChain::manual().await);
     home.write("qk.toml", config_of(&chain));
-    let public = key.verifying_key().to_encoded_point(true).to_string().to_lowercase();
-    let act = json!({"type": "enclave", "name": "vault", "key": public, "measurement": Hash::of(&QUOTE_INFO), "reason": "new"});
+    let act = json!({"type": "enclave", "name": "vault", "key": enclave_key(), "measurement": enclave_measurement(), "reason": "new"});
     let proposal = chain.send(&SEATS, act).await.id();
     chain.wait(TIMELOCK);
     chain.send(&[EXEC], json!({"type": "commit", "proposal": proposal})).await;
@@ -33,17 +30,9 @@ async fn the_audit_dates_an_attestation_by_the_block_that_it_quotes() {
             .unwrap()
     };
     let attest = async |block| {
-        let statement = Hash::of(Attestation::statement(chain.genesis().id(), block).as_bytes());
-        let quote = [
-            &[0xff, 0x54, 0x43, 0x47, 0x80, 0x18, 0, 0, 0, 32][..],
-            &statement.0,
-            &[0; 25],
-            &QUOTE_INFO,
-        ]
-        .concat();
-        let signature: Signature = key.sign(&quote);
-        let (quote, signature) = (hex::encode(quote), hex::encode(signature.to_bytes()));
-        let body = json!({"type": "attestation", "enclave": "vault", "block": block, "quote": quote, "signature": signature});
+        let (quote, signature) =
+            enclave_quote(&Attestation::statement(chain.genesis().id(), block));
+        let body = json!({"type": "attestation", "enclave": "vault", "block": block, "quote": hex::encode(quote), "signature": signature});
         chain.send_draft(Draft::new(&[HOST], body).by_posting()).await;
     };
     let audit = |flags: &str, code| -> Value {

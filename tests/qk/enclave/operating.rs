@@ -8,12 +8,12 @@ use qkernel_hive::Role;
 use qkernel_scenario::{
     ACCOUNTS, EXEC, HOST, REALM, SEATS, STRANGER, TIMELOCK, TestChain, account_key,
 };
-use qkernel_testbed::Machine;
+use qkernel_testbed::{CALLS, Machine};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::program;
-use crate::harness::{Home, Ran, Running, config_of, eventually, project_file};
+use crate::harness::{Home, Ran, Running, config_of, eventually};
 
 /// The cast's account with no other part.
 const VAULT_HOST: &str = STRANGER;
@@ -48,8 +48,9 @@ impl Site {
         assert_eq!(home.qk("notary --key-file 1.key --print-key").stdout.trim(), keys[0]);
 
         let genesis = chain.genesis().id();
+        let gateway = home.qk("gateway key host --json").exits(0).json()["key"].take();
         let settings = format!(
-            "name = 'vault'\nhost = '{VAULT_HOST}'\nrealm = '{REALM}'\ngenesis = '{genesis}'\nnotaries = {keys}\nthreshold = 2"
+            "name = 'vault'\nhost = '{VAULT_HOST}'\nrealm = '{REALM}'\ngenesis = '{genesis}'\ngateways = [{gateway}]\nnotaries = {keys}\nthreshold = 2"
         );
         let machine =
             Machine::boot(&home.path("machine"), program(), settings.parse().unwrap(), 115_200)
@@ -71,7 +72,7 @@ impl Site {
             tools."pay.send" = ['sh', '-c', 'printf "%s pays %s %s" "$QK_AGENT" "$QK_RESOURCE" "$(cat)"']"#
         );
         home.write("qk.toml", config_of(&chain) + &sections);
-        fs::copy(project_file("enclave/guests/calls.wat"), home.path("calls.wat")).unwrap();
+        home.write("calls.wat", CALLS);
         Self { machine, _notaries: notaries.into(), chain, home }
     }
 
@@ -247,6 +248,9 @@ async fn a_gateway_runs_jobs_takes_a_patch_there_and_back_and_carries_on_through
                 .then_some(())
         });
     };
+    let ran = calls("rule.patch:memory_decay 99999 it is out of range");
+    assert!(ran.stderr.contains("rule.patch:memory_decay (submission_refused)"), "{}", ran.stderr);
+    assert_eq!(calls("rule.patch:memory_decay 200").stdout, "failed\n");
     let id = calls("rule.patch:memory_decay 200 it recalls more").stdout.trim().to_owned();
     admit(&id, "200").await;
     let report = home.qk(&format!("patch report {id:.6} --from host/reports")).exits(0).stdout;

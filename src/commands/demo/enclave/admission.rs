@@ -1,7 +1,7 @@
 //! An agent's patches: one dies at each stage, and one goes all the way.
 
 use anyhow::{Context, Result};
-use qkernel_airlock::Domain;
+use qkernel_airlock::{Domain, Finished};
 use qkernel_charter::{EntryId, Proposal};
 use qkernel_relay::Handle;
 use qkernel_relay::admission::recall_harness;
@@ -14,10 +14,14 @@ pub(super) async fn tell(stage: &mut Stage<'_>, relay: &Handle) -> Result<()> {
     stage
         .narrator
         .chapter("Patches die at the schema gate, the verdict, the veto and the quorum")?;
-    let answer = hand_in(relay, 99_999).await?;
+    let proposals = stage.stack.gateway.realm().proposals().count();
+    let (_, code) = hand_in(relay, 99_999).await?.refused.pop().unwrap_or_default();
+    let is_unsent = stage.stack.config.synced().await?.realm.proposals().count() == proposals;
     stage.narrator.step(
-        answer == "failed",
-        "memory_decay=99999 is out of the rule's range, so the gateway sends nothing",
+        code == "submission_refused" && is_unsent,
+        format_args!(
+            "memory_decay=99999 is out of the rule's range, so the gateway sends nothing ({code})"
+        ),
     )?;
 
     let id = judged(stage, relay, 0, false).await?;
@@ -82,14 +86,14 @@ async fn read_rule(relay: &Handle) -> Result<String> {
     Ok(told(&run_guest(relay, TUNER, Domain::B, calls()?, "rule.read:memory_decay").await?))
 }
 
-async fn hand_in(relay: &Handle, decay: u64) -> Result<String> {
+async fn hand_in(relay: &Handle, decay: u64) -> Result<Finished> {
     let line = format!("rule.patch:memory_decay {decay} it should help recall");
-    Ok(told(&run_guest(relay, TUNER, Domain::B, calls()?, &line).await?))
+    run_guest(relay, TUNER, Domain::B, calls()?, &line).await
 }
 
 /// Has the agent hand a patch in, waits for the verdict, and reads the report as a seat does.
 async fn judged(stage: &mut Stage<'_>, relay: &Handle, decay: u64, pass: bool) -> Result<EntryId> {
-    let id: EntryId = hand_in(relay, decay).await?.parse()?;
+    let id: EntryId = told(&hand_in(relay, decay).await?).parse()?;
     let patch: Proposal = stage
         .until("a verdict", |realm| realm.proposal(id).filter(|it| it.verdict.is_some()).cloned())
         .await?;

@@ -15,7 +15,8 @@ pub(super) async fn tell(stage: &mut Stage<'_>, site: &Site) -> Result<()> {
     let (config, mut evidence) = (&stage.stack.config, Evidence::new());
     stage.narrator.command("audit record enclave/logs")?;
     evidence.add_logs(site.machine.folder().join("logs"))?;
-    for log in audit(&replay(config).await?, &evidence)?.logs {
+    let logs = audit(&replay(config).await?, &evidence)?.logs;
+    for log in &logs {
         let fault = log.faults().next().map(ToString::to_string);
         let refusals: String =
             log.latest_refusals.iter().map(|it| format!("\n      {it}")).collect();
@@ -28,6 +29,18 @@ pub(super) async fn tell(stage: &mut Stage<'_>, site: &Site) -> Result<()> {
                 log.records,
                 log.counts.refusals,
                 fault.as_deref().unwrap_or("no fault")
+            ),
+        )?;
+    }
+    if site.enrolment.launch.manifest.model.is_some() {
+        // No guest was refused a write.
+        let mut refusals = logs.iter().flat_map(|log| &log.latest_refusals);
+        let found = refusals.find(|it| it.action == "mem.write");
+        stage.narrator.step(
+            found.is_some_and(|it| it.is_anchored && it.cause == "outside_mandate"),
+            format_args!(
+                "the model's call is {}",
+                found.map_or("missing".into(), ToString::to_string)
             ),
         )?;
     }

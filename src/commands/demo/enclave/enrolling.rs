@@ -40,11 +40,13 @@ pub(super) async fn enrol(
         );
     }
     let genesis = stack.config.genesis.context("there is no realm")?.to_string();
+    let gateways = vec![stack.gateway.key().to_string()];
     let mut settings = toml::toml! {
         name = ENCLAVE
         host = ENCLAVE_HOST
         realm = REALM
         genesis = genesis
+        gateways = gateways
         notaries = keys
         threshold = 2
     };

@@ -1,10 +1,11 @@
-//! Before the honest gateway takes the line, the demo plays an impostor, and then a gateway that lies.
+//! Before the honest gateway takes the line, the demo plays an impostor, a stranger, and then a gateway that lies.
 
 use anyhow::{Context, Result, bail};
 use qkernel_airlock::{
-    DEFAULT_BAUD, Domain, Grant, Job, Link, Program, Reply, Request, Serial, Status,
+    DEFAULT_BAUD, Domain, Grant, Job, Link, LinkError, Program, Reply, Request, Serial, Status,
 };
 use qkernel_charter::{CUSTOM_JSON_ID, Entry};
+use qkernel_gateway::HostKey;
 use qkernel_hive::{CustomJson, Until};
 use qkernel_relay::{Notaries, admission};
 use qkernel_testbed::{Impostor, calls};
@@ -26,18 +27,26 @@ struct Liar<'a> {
 pub(super) async fn tell(stage: &mut Stage<'_>, site: &Site) -> Result<()> {
     stage.narrator.chapter("Neither an impostor nor a lying gateway gets anywhere")?;
     let registered = [stage.stack.gateway.realm().enclave(ENCLAVE).context("no enclave")?.clone()];
-    let replayed =
-        Link::new(Impostor::new(site.enrolment.quote.clone()), PATIENCE).connect(&registered).err();
+    let key = HostKey::load(stage.stack.gateway.dir())?;
+    let impostor = Impostor::new(site.enrolment.quote.clone(), key.public());
+    let replayed = Link::new(impostor, PATIENCE).connect(&registered, |text| key.sign(text)).err();
     let why = replayed.map(|it| it.to_string()).unwrap_or_default();
     stage.narrator.step(
         why.contains("another statement"),
         format_args!("an impostor replays a real quote, and is sent nothing:\n      {why}"),
     )?;
 
-    let link = Link::new(Serial::open(&site.options.line, DEFAULT_BAUD)?, PATIENCE);
+    let mut link = Link::new(Serial::open(&site.options.line, DEFAULT_BAUD)?, PATIENCE);
+    let other = HostKey::load_or_create(stage.stack.dir.join("stranger"))?;
+    let knocked = block_in_place(|| link.connect(&registered, |text| other.sign(text)));
+    stage.narrator.step(
+        matches!(knocked, Err(LinkError::UnknownGateway)),
+        "a stranger takes the line without the gateway's key, and gets no session",
+    )?;
+
     let mut liar =
         Liar { link, notaries: Notaries::new(&site.options.notaries)?, stack: stage.stack };
-    block_in_place(|| liar.link.connect(&registered))?;
+    block_in_place(|| liar.link.connect(&registered, |text| key.sign(text)))?;
     forged_mandate(stage, &mut liar).await?;
     hidden_revocation(stage, &mut liar).await?;
     forged_verdict(stage, &mut liar, site).await

@@ -1,43 +1,32 @@
-//! Measuring, quoting, sealing and proving where the quoting key lives.
+//! The TPM: its keys and sessions, measuring and quoting.
+
+mod endorsement;
+pub(super) mod sealing;
 
 use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use qkernel_airlock::{Challenge, Launch, Quote};
+use qkernel_airlock::{Launch, Quote};
 use qkernel_charter::{EnclaveKey, Hash, Signature};
-use serde::{Deserialize, Serialize};
-use tss_esapi::abstraction::{AsymmetricAlgorithmSelection, ek};
 use tss_esapi::attributes::{ObjectAttributesBuilder, SessionAttributesBuilder};
-use tss_esapi::constants::{CapabilityType, SessionType, Tss2ResponseCodeKind, tss};
-use tss_esapi::handles::{AuthHandle, KeyHandle, ObjectHandle, PcrHandle, SessionHandle};
+use tss_esapi::constants::{CapabilityType, SessionType, tss};
+use tss_esapi::handles::{KeyHandle, ObjectHandle, PcrHandle, SessionHandle};
 use tss_esapi::interface_types::algorithm::{HashingAlgorithm, PublicAlgorithm};
 use tss_esapi::interface_types::ecc::EccCurve;
-use tss_esapi::interface_types::key_bits::RsaKeyBits;
 use tss_esapi::interface_types::resource_handles::Hierarchy;
-use tss_esapi::interface_types::session_handles::{AuthSession, PolicySession};
+use tss_esapi::interface_types::session_handles::AuthSession;
 use tss_esapi::structures::{
     self as tpm, CapabilityData, Digest, DigestValues, EccParameter, EccPoint, EccScheme,
-    HashScheme, KeyedHashScheme, PcrSelectionList, PcrSlot, Public, PublicBuilder,
-    PublicEccParametersBuilder, PublicKeyedHashParameters, SensitiveData, SignatureScheme,
-    SymmetricDefinition, SymmetricDefinitionObject,
+    HashScheme, PcrSelectionList, PcrSlot, Public, PublicBuilder, PublicEccParametersBuilder,
+    SignatureScheme, SymmetricDefinition,
 };
-use tss_esapi::traits::{Marshall, UnMarshall};
+use tss_esapi::traits::Marshall;
 use tss_esapi::{Context, TctiNameConf};
 
 pub(super) struct Tpm {
     context: Context,
     quoting: KeyHandle,
     quoting_public: Public,
-}
-
-/// A secret that only its TPM opens, and only while the PCRs are those of one launch.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Sealed {
-    version: u32,
-    #[serde(with = "hex")]
-    public: Vec<u8>,
-    #[serde(with = "hex")]
-    private: Vec<u8>,
 }
 
 impl Tpm {
@@ -113,123 +102,6 @@ impl Tpm {
             attest: attest.marshall()?,
             signature: Signature(halves.as_flattened().try_into()?),
         })
-    }
-
-    /// The launch need not be the present one.
-    pub(super) fn seal(&mut self, secret: &SensitiveData, launch: &Launch) -> Result<Sealed> {
-        let policy = self.in_session(SessionType::Trial, None, |tpm, session| {
-            let session = PolicySession::try_from(session)?;
-            tpm.policy_pcr(
-                session,
-                digest(launch.pcr_digest())?,
-                selection(launch.pcrs().into_keys())?,
-            )?;
-            Ok(tpm.policy_get_digest(session)?)
-        })?;
-        // With `userWithAuth`, an empty password would open it whatever the PCRs hold.
-        let template = PublicBuilder::new()
-            .with_public_algorithm(PublicAlgorithm::KeyedHash)
-            .with_name_hashing_algorithm(SHA256)
-            .with_object_attributes(fixed().with_admin_with_policy(true).build()?)
-            .with_auth_policy(policy)
-            .with_keyed_hash_parameters(PublicKeyedHashParameters::new(KeyedHashScheme::Null))
-            .with_keyed_hash_unique_identifier(Digest::default())
-            .build()?;
-        let made = self.under_storage_key(SessionType::Hmac, |tpm, parent, session| {
-            let secret = Some(secret.clone());
-            Ok(tpm.execute_with_session(Some(session), |tpm| {
-                tpm.create(parent, template, None, secret, None, None)
-            })?)
-        })?;
-        Ok(Sealed {
-            version: 1,
-            public: made.out_public.marshall()?,
-            private: made.out_private.to_vec(),
-        })
-    }
-
-    /// Nothing if it was sealed to other PCR values than the TPM now holds.
-    pub(super) fn unseal(
-        &mut self,
-        sealed: &Sealed,
-        launch: &Launch,
-    ) -> Result<Option<SensitiveData>> {
-        ensure!(sealed.version == 1, "the keys were sealed by a later release");
-        let (public, private) =
-            (Public::unmarshall(&sealed.public)?, sealed.private.clone().try_into()?);
-        self.under_storage_key(SessionType::Policy, |tpm, parent, session| {
-            tpm.policy_pcr(
-                session.try_into()?,
-                Digest::default(),
-                selection(launch.pcrs().into_keys())?,
-            )?;
-            let object =
-                tpm.execute_with_session(PASSWORD, |tpm| tpm.load(parent, private, public));
-            let object =
-                object.context("the sealed keys are damaged, or belong to another TPM")?.into();
-            let opened = tpm.execute_with_session(Some(session), |tpm| tpm.unseal(object));
-            tpm.flush_context(object)?;
-            match opened {
-                Err(tss_esapi::Error::Tss2Error(code))
-                    if code.kind() == Some(Tss2ResponseCodeKind::PolicyFail) =>
-                {
-                    Ok(None)
-                }
-                opened => Ok(Some(opened?)),
-            }
-        })
-    }
-
-    /// The quoting key and the endorsement key, marshalled, and the latter's certificate if there is one.
-    pub(super) fn public_keys(&mut self) -> Result<[Vec<u8>; 3]> {
-        let key = ek::create_ek_object_2(&mut self.context, ENDORSEMENT, None)?;
-        let (public, ..) = self.context.read_public(key)?;
-        self.context.flush_context(key.into())?;
-        let (handles, _) =
-            self.context.get_capability(CapabilityType::Handles, CERTIFICATE_INDEX, 1)?;
-        let certificate = match handles {
-            CapabilityData::Handles(it)
-                if it.iter().any(|it| u32::from(*it) == CERTIFICATE_INDEX) =>
-            {
-                ek::retrieve_ek_pubcert(&mut self.context, ENDORSEMENT)?
-            }
-            _ => Vec::new(),
-        };
-        Ok([self.quoting_public.marshall()?, public.marshall()?, certificate])
-    }
-
-    /// TPM2_ActivateCredential, which gives the secret only if this TPM holds both keys.
-    pub(super) fn answer(&mut self, challenge: Challenge) -> Result<Vec<u8>> {
-        let (credential, seed) = (challenge.credential.try_into()?, challenge.seed.try_into()?);
-        let (quoting, key) =
-            (self.quoting, ek::create_ek_object_2(&mut self.context, ENDORSEMENT, None)?);
-        let secret = self.in_session(SessionType::Policy, None, |tpm, session| {
-            let (policy, (nonce, hash, reference)) = (session.try_into()?, Default::default());
-            tpm.execute_with_session(PASSWORD, |tpm| {
-                tpm.policy_secret(policy, AuthHandle::Endorsement, nonce, hash, reference, None)
-            })?;
-            Ok(tpm.execute_with_sessions((PASSWORD, Some(session), None), |tpm| {
-                tpm.activate_credential(quoting, key, credential, seed)
-            })?)
-        });
-        self.context.flush_context(key.into())?;
-        Ok(secret
-            .context("this TPM cannot open the challenge; it was made for other keys")?
-            .to_vec())
-    }
-
-    fn under_storage_key<T>(
-        &mut self,
-        kind: SessionType,
-        work: impl FnOnce(&mut Context, KeyHandle, AuthSession) -> Result<T>,
-    ) -> Result<T> {
-        let cipher = SymmetricDefinitionObject::AES_128_CFB;
-        let parameters =
-            PublicEccParametersBuilder::new_restricted_decryption_key(cipher, EccCurve::NistP256);
-        let (parent, _) = primary(&mut self.context, Hierarchy::Owner, parameters, false)?;
-        let result = self.in_session(kind, Some(parent), |tpm, session| work(tpm, parent, session));
-        self.context.flush_context(parent.into())?;
-        result
     }
 
     /// With a `salt` key, a secret crosses the bus encrypted: to the TPM in an HMAC session, and from it in a policy session.
@@ -310,6 +182,3 @@ fn padded(number: &EccParameter) -> Result<[u8; 32]> {
 
 const SHA256: HashingAlgorithm = HashingAlgorithm::Sha256;
 const PASSWORD: Option<AuthSession> = Some(AuthSession::Password);
-const ENDORSEMENT: AsymmetricAlgorithmSelection =
-    AsymmetricAlgorithmSelection::Rsa(RsaKeyBits::Rsa2048);
-const CERTIFICATE_INDEX: u32 = 0x01c0_0002;
