@@ -17,6 +17,25 @@ pub(crate) fn read_object<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, 
     read.and_then(|_| serde_json::from_slice(bytes)).map_err(|error| excerpt(&error.to_string()))
 }
 
+/// The first integer in valid JSON that is too wide for 64 bits, and so is read as a float.
+pub(crate) fn wide_integer(bytes: &[u8]) -> Option<&str> {
+    let (mut is_in_string, mut is_escaped) = (false, false);
+    let ends_a_number = |byte: &u8| {
+        let was_escaped = std::mem::take(&mut is_escaped);
+        match byte {
+            b'"' if !was_escaped => is_in_string = !is_in_string,
+            b'\\' => is_escaped = !was_escaped,
+            _ => {}
+        }
+        is_in_string || !matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E')
+    };
+    let numbers = bytes.split(ends_a_number).filter(|it| it.len() >= 20);
+    let mut numbers = numbers.filter_map(|it| str::from_utf8(it).ok());
+    numbers.find(|it| {
+        !it.contains(['.', 'e', 'E']) && it.parse::<u64>().is_err() && it.parse::<i64>().is_err()
+    })
+}
+
 /// The start of untrusted text, safe to print.
 pub(crate) fn excerpt(text: &str) -> String {
     let start = text.get(..text.floor_char_boundary(300)).unwrap_or_default();

@@ -16,6 +16,7 @@ pub mod mcp;
 mod plan;
 mod resource;
 pub mod server;
+mod socket;
 mod suggestion;
 mod token;
 mod traceparent;

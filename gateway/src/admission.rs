@@ -183,3 +183,47 @@ impl<'a> Admission<'a> {
 fn clip(text: &str, limit: usize) -> &str {
     text.get(..text.floor_char_boundary(limit)).unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::PermissionsExt;
+
+    use qkernel_history::{NodeFeed, NodeFeedOptions};
+    use qkernel_scenario::{EXEC, HOST, OPS, REALM, TENANT, TestChain, host_key, mandate};
+    use serde_json::json;
+
+    use super::*;
+    use crate::{Gateway, Options};
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_stop_that_comes_during_the_flush_wins_and_the_call_costs_nothing() {
+        let (chain, dir) = (TestChain::founded().await, tempfile::tempdir().unwrap());
+        let (key, digits) = (dir.path().join("host.key"), hex::encode(host_key(HOST).to_bytes()));
+        fs::write(&key, format!("qkernel-host-key/1 {digits}")).unwrap();
+        fs::set_permissions(key, fs::Permissions::from_mode(0o600)).unwrap();
+        let options = Options::new(REALM.parse().unwrap(), HOST.parse().unwrap(), dir.path());
+        let feed = NodeFeed::new(chain.client(), NodeFeedOptions::default());
+        let gateway = Gateway::start(options.following(feed)).unwrap();
+        let given = chain.send(&[TENANT], mandate("tenant-a/clerk", "md-1", &["pay.send"])).await;
+        gateway.reached(given.block).await.unwrap();
+
+        // The call holds the state from before the stop, as one that waits for the disk does.
+        let (clerk, before) = (gateway.agent("tenant-a/clerk"), gateway.host.snapshot.load_full());
+        let call = Call::new("pay.send:vendors/17").costing(30, "credits");
+        let admission = clerk.admission(&call, &before);
+        let stop = json!({"type": "break_glass", "target": "realm", "reason": "a drill"});
+        gateway.reached(chain.send(&[EXEC, OPS], stop).await.block).await.unwrap();
+        let refusal = admission.run().unwrap_err();
+
+        assert_eq!((refusal.code(), gateway.running().len()), ("stopped", 0));
+        let log = refusal.record.unwrap().log;
+        gateway.checkpoint(&log).unwrap();
+        let reader = record::Reader::open(gateway.host.journal.folder_of(&log)).unwrap();
+        let mut records = reader.records(&[]).unwrap();
+        let intent = records.next_record().unwrap().unwrap();
+        assert!(matches!(intent.record.event, Event::Intent(call) if call.cost == 30));
+        let cancelled = Event::Outcome { intent: 0, result: Completion::Cancelled, cost: 0 };
+        assert_eq!(records.next_record().unwrap().unwrap().record.event, cancelled);
+    }
+}

@@ -24,20 +24,25 @@ pub enum Error {
     #[error("another host is running in {}; stop it, or give each host its own folder", .0.display())]
     FolderInUse(PathBuf),
     #[error("cannot {action} {}: {cause}", path.display())]
+    #[non_exhaustive]
     Io { action: &'static str, path: PathBuf, cause: io::Error },
     #[error("{} {problem}", path.display())]
+    #[non_exhaustive]
     BadFile { path: PathBuf, problem: String },
     #[error("log {log}: {cause}")]
+    #[non_exhaustive]
     Record { log: LogId, cause: qkernel_record::Error },
     #[error(transparent)]
     Chain(#[from] ClientError),
     #[error("the realm would reject the anchor of {log}: {cause}")]
+    #[non_exhaustive]
     AnchorRejected { log: LogId, cause: Rejection },
     #[error("the anchor of {0} reached the chain, but another entry overtook it; anchor again")]
     AnchorOvertaken(LogId),
     #[error(
         "the call cost {cost}, over the {reserved} that it reserved; all of it is charged, so reserve the most that a call can cost"
     )]
+    #[non_exhaustive]
     OverReservation { cost: u64, reserved: u64 },
     #[error(transparent)]
     BreakGlass(#[from] BreakGlassError),
@@ -54,6 +59,7 @@ pub enum Error {
     #[error("the host is not deciding: {0}")]
     NotReady(String),
     #[error("gave up waiting for {what}: {cause}")]
+    #[non_exhaustive]
     TimedOut { what: String, cause: String },
     #[error("the host has shut down; start it again")]
     ShutDown,

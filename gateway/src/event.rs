@@ -10,6 +10,7 @@ use crate::{Mode, Standing};
 #[non_exhaustive]
 pub enum Event {
     /// A final entry changed the realm. Look the new value up in [`Gateway::realm`](crate::Gateway::realm).
+    #[non_exhaustive]
     Changed {
         /// The entry's block.
         block: u32,
@@ -17,6 +18,7 @@ pub enum Event {
         change: Change,
     },
     /// A provisional stop began.
+    #[non_exhaustive]
     StopBegan {
         /// A break-glass target, or `mandate:<ref>` for a revocation.
         target: String,
@@ -24,6 +26,7 @@ pub enum Event {
         entry: EntryId,
     },
     /// A provisional stop ended.
+    #[non_exhaustive]
     StopEnded {
         /// Its target.
         target: String,
@@ -33,6 +36,7 @@ pub enum Event {
         cause: StopEnd,
     },
     /// A call was held for approval, passed to its next approver, or answered.
+    #[non_exhaustive]
     Escalation {
         /// Its id, to look up in [`Gateway::escalations`](crate::Gateway::escalations).
         id: Hash,

@@ -42,7 +42,7 @@ pub(crate) fn create(dir: &Path) -> Result<PathBuf, Error> {
 }
 
 /// Makes or replaces a file, so that a crash leaves the old one or the whole new one.
-pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+fn replace(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     draft(path, bytes)?.persist(path).map_err(io::Error::from).during("create", path)?;
     flush_parent(path)
 }

@@ -110,9 +110,10 @@ impl Gateway {
 
     /// Takes a signed `break_glass`, or an `approve` of one, checks it against the seats' Hive
     /// authorities and relays it to the chain. With a quorum the host stops at once, and the task
-    /// ends when that stop would outlast a restart.
+    /// ends when that stop would outlast a restart. Up to five signatures are checked on the calling
+    /// thread, which waits for no disk or node.
     pub fn break_glass(&self, transaction: Transaction) -> Task<BreakGlass> {
-        self.host.spawn(|host| host.break_glass(transaction))
+        self.host.break_glass(transaction)
     }
 
     /// The escalations that the host remembers, oldest first.
@@ -131,11 +132,13 @@ impl Gateway {
     }
 
     /// Its folder.
+    #[doc(hidden)]
     pub fn dir(&self) -> &std::path::Path {
         &self.host.dir
     }
 
     /// The time by which it decides.
+    #[doc(hidden)]
     pub fn now(&self) -> qkernel_charter::Time {
         self.host.clock.now().time()
     }
@@ -152,6 +155,7 @@ impl Gateway {
 
     /// The resolved paths that every agent is denied, so that a front which walks a folder can
     /// tell whether it holds one.
+    #[doc(hidden)]
     pub fn own_files(&self) -> &[String] {
         self.host.own_files.paths()
     }

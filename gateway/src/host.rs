@@ -57,8 +57,10 @@ pub(crate) struct Host {
 pub(crate) struct Sources {
     pub(crate) agreement: Agreement,
     pub(crate) held: Held,
-    /// The stops in force, each of which has its start in the record.
+    /// The stops in force.
     pub(crate) provisional: Vec<Provisional>,
+    /// Each change to those that the record has yet to hear of: the stops before it, and after.
+    unrecorded: Vec<[Vec<Provisional>; 2]>,
     pub(crate) phase: Phase,
     pub(crate) mode: Mode,
     pub(crate) unknown_outcomes: Vec<UnknownOutcome>,
@@ -96,6 +98,7 @@ impl Host {
             agreement,
             held: Held::load(dir.join("break-glass.json"))?,
             provisional: Vec::new(),
+            unrecorded: Vec::new(),
             phase: Phase::Recovering(None),
             mode: options.mode,
             unknown_outcomes: Vec::new(),
@@ -110,7 +113,7 @@ impl Host {
             clock: Clock::new(),
             snapshot: ArcSwap::from_pointee(snapshot),
             sources: Mutex::new(sources),
-            journal: Journal::new(dir.join("logs"), options.segment_bytes),
+            journal: Journal::new(dir.join("logs")),
             budgets: Budgets::default(),
             leasing: leasing.transpose()?,
             running: Running::default(),
@@ -129,12 +132,21 @@ impl Host {
 
     /// Makes `sources` the state that calls are decided by, and signals the calls that it overtakes.
     pub(crate) fn publish(&self, sources: &mut Sources) {
+        self.put_in_force(sources);
+        for [before, after] in std::mem::take(&mut sources.unrecorded) {
+            self.record_stops(&before, &after, &sources.agreement.realm);
+        }
+        self.wake_waiters();
+    }
+
+    /// The part of that which waits for no disk. The next [`publish`](Self::publish) does the rest.
+    pub(crate) fn put_in_force(&self, sources: &mut Sources) {
         let feed_fault = sources.agreement.fault();
-        let is_current = feed_fault.is_none() && sources.phase == Phase::Serving;
-        let before = is_current.then(|| {
+        if feed_fault.is_none() && sources.phase == Phase::Serving {
             let now = sources.provisional_now();
-            std::mem::replace(&mut sources.provisional, now)
-        });
+            let before = std::mem::replace(&mut sources.provisional, now.clone());
+            sources.unrecorded.push([before, now]);
+        }
 
         let (previous, Agreement { realm, mark, .. }) = (self.snapshot.load(), &sources.agreement);
         let (anchored_here, closing, erased_here) = if previous.realm.digest() == realm.digest() {
@@ -172,10 +184,6 @@ impl Host {
             erased_here,
         }));
         self.signal_overtaken();
-        if let Some(before) = before {
-            self.record_stops(&before, &sources.provisional, realm);
-        }
-        self.wake_waiters();
     }
 
     /// Has every [`until`](Self::until) look again.

@@ -54,6 +54,7 @@ impl HostKey {
     }
 
     /// Signs a statement. Its first line must say what kind it is, so that it cannot pass for an anchor.
+    #[doc(hidden)]
     pub fn sign(&self, statement: &str) -> Signature {
         Signature(self.0.sign(statement.as_bytes()).to_bytes())
     }

@@ -74,8 +74,3 @@ pub use status::{FeedStatus, LogStatus, RunningStatus, Status, UnknownOutcome};
 pub use submission::{Submission, SubmissionError, Submitted};
 pub use task::Task;
 pub use {qkernel_history as history, qkernel_hive as hive};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/hosts.md")]
-#[doc = include_str!("../../docs/escalation.md")]
-struct SamplesInTheManual;

@@ -44,8 +44,6 @@ pub struct Options {
     pub patience: Duration,
     /// How long a shutdown waits for running calls to finish. 5 s by default.
     pub shutdown_grace: Duration,
-    /// The size that the record's segments grow to. 8 MiB by default.
-    pub segment_bytes: u64,
 }
 
 impl Options {
@@ -66,7 +64,6 @@ impl Options {
             mode: Mode::Enforce,
             patience: Duration::from_secs(60),
             shutdown_grace: Duration::from_secs(5),
-            segment_bytes: qkernel_record::Options::default().segment_bytes,
         }
     }
 

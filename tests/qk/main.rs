@@ -23,3 +23,4 @@ mod fronts;
 mod harness;
 mod mirror;
 mod readme;
+mod samples;

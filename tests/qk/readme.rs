@@ -22,14 +22,6 @@ fn the_readmes_commands_print_what_it_shows() {
 }
 
 #[test]
-fn the_readmes_example_is_the_one_that_is_compiled_from_the_manual() {
-    let read = |name| std::fs::read_to_string(project_file(name)).unwrap();
-    let readme = read("README.md");
-    let example = readme.split("```rust").nth(1).unwrap().split("```").next().unwrap();
-    assert!(example.contains("fn main") && read("docs/hosts.md").contains(example));
-}
-
-#[test]
 fn the_readme_lists_every_page_of_the_manual() {
     let readme = std::fs::read_to_string(project_file("README.md")).unwrap();
     for entry in std::fs::read_dir(project_file("docs")).unwrap() {

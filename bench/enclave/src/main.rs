@@ -32,7 +32,8 @@ fn main() -> Result<()> {
     let dir = tempfile::tempdir_in(std::env::current_exe()?.with_file_name(""))?;
     let mut rig = Rig::start(dir.path(), &root.join("target/enclave/qk-enclave"))?;
 
-    let mut flush = measure::flush(dir.path(), DISPATCHES as usize * ROUNDS)?;
+    let mut flush =
+        measure::flush(dir.path(), measure::RECORD.len(), DISPATCHES as usize * ROUNDS)?;
     let [dispatch_us, flush_us] = best_of(
         ROUNDS,
         [&mut |_| rig.confirm().and_then(|()| rig.run(INSIDE, DISPATCHES)).unwrap(), &mut |_| {

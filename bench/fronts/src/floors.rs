@@ -1,8 +1,6 @@
 //! What the fronts are held against. This program runs as each server, in a process of its own.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, Write};
-use std::path::Path;
+use std::io::{self, Read, Write};
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
@@ -46,14 +44,4 @@ pub fn relay() -> Result<()> {
     std::thread::spawn(|| copy(output, io::stdout()));
     copy(io::stdin(), server.stdin.take().unwrap())?;
     Ok(server.wait().map(drop)?)
-}
-
-/// Writes a record into space that is already on disk, and flushes it.
-pub fn flush(dir: &Path, turns: usize) -> Result<impl FnMut() + use<>> {
-    const RECORD: [u8; 600] = [7; 600];
-    let mut file = File::create(dir.join("bare"))?;
-    (0..(turns * RECORD.len()).div_ceil(4096)).try_for_each(|_| file.write_all(&[0; 4096]))?;
-    file.sync_all()?;
-    file.rewind()?;
-    Ok(move || file.write_all(&RECORD).and_then(|()| file.sync_data()).unwrap())
 }

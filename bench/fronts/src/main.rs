@@ -17,6 +17,8 @@ const ROUNDS: usize = 15;
 const CONNECTIONS: usize = 16;
 const REQUESTS: usize = 500;
 const CALLS: usize = 200;
+/// About what one proxied call adds to the record.
+const RECORD_BYTES: usize = 600;
 const AGENT: [&str; 4] = ["--agent", "tenant-a/agent-0", "--gateway", "unix:agent.sock"];
 
 fn main() -> Result<()> {
@@ -76,7 +78,7 @@ fn proxied_calls(served: &Served, report: &mut Report) -> Result<()> {
     proxy.arg("mcp").args(AGENT).args(["--name", "crm", "--"]).arg(std::env::current_exe()?);
     let mut proxied = caller(proxy.arg("mcp-server").current_dir(&served.dir))?;
     let mut relayed = caller(this_program()?.arg("relay"))?;
-    let mut flush = floors::flush(served.dir.path(), ROUNDS * CALLS)?;
+    let mut flush = measure::flush(served.dir.path(), RECORD_BYTES, ROUNDS * CALLS)?;
     let [proxied, relayed, flush] = medians_us(CALLS, [&mut proxied, &mut relayed, &mut flush]);
     report
         .figure("proxied_us", proxied, "a tool call through qk mcp, one after another")

@@ -32,14 +32,15 @@ pub fn best_of<const N: usize>(
 /// About the size of an intent and an outcome.
 pub const RECORD: [u8; 400] = [7; 400];
 
-/// Writes a record into space that is already on disk, and flushes it.
-pub fn flush(dir: &Path, turns: usize) -> std::io::Result<impl FnMut() + use<>> {
+/// Writes a record of `size` bytes into space that is already on disk, and flushes it.
+pub fn flush(dir: &Path, size: usize, turns: usize) -> std::io::Result<impl FnMut() + use<>> {
+    let record = vec![7; size];
     let mut file = File::create(dir.join("bare"))?;
     // Page by page, since a large write gets large pages, which are then flushed whole.
-    (0..(turns * RECORD.len()).div_ceil(4096)).try_for_each(|_| file.write_all(&[0; 4096]))?;
+    (0..(turns * size).div_ceil(4096)).try_for_each(|_| file.write_all(&[0; 4096]))?;
     file.sync_all()?;
     file.rewind()?;
-    Ok(move || file.write_all(&RECORD).and_then(|()| file.sync_data()).unwrap())
+    Ok(move || file.write_all(&record).and_then(|()| file.sync_data()).unwrap())
 }
 
 /// A benchmark's figures and targets.

@@ -30,7 +30,8 @@ fn main() -> anyhow::Result<()> {
     )?;
     let clerk = gateway.agent("tenant-a/clerk");
 
-    let (mut flush, mut insert) = (measure::flush(dir.path(), TURNS)?, floors::sqlite(dir.path())?);
+    let (mut flush, mut insert) =
+        (measure::flush(dir.path(), measure::RECORD.len(), TURNS)?, floors::sqlite(dir.path())?);
     let [permit_us, flush_us, sqlite_us] = medians([&mut || call(&clerk), &mut flush, &mut insert]);
 
     let flushes = || gateway.status().logs.iter().map(|log| log.flushes).sum::<u64>();

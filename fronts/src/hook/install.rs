@@ -126,9 +126,16 @@ impl Program {
             Self::ClaudeCode => &["PreToolUse", "PostToolUse", "PostToolUseFailure"],
             Self::Codex => &["PreToolUse", "PostToolUse"],
             Self::Gemini => &["BeforeTool", "AfterTool"],
-            Self::Cursor => {
-                &["preToolUse", "beforeShellExecution", "beforeReadFile", "beforeMCPExecution"]
-            }
+            Self::Cursor => &[
+                "preToolUse",
+                "beforeShellExecution",
+                "beforeReadFile",
+                "beforeMCPExecution",
+                "postToolUse",
+                "postToolUseFailure",
+                "afterShellExecution",
+                "afterMCPExecution",
+            ],
         }
     }
 

@@ -26,7 +26,9 @@ pub struct Event {
     #[serde(default)]
     tool_input: Value,
     tool_use_id: Option<String>,
+    #[serde(alias = "tool_output")]
     tool_response: Option<Value>,
+    #[serde(alias = "error_message")]
     error: Option<Value>,
     cwd: Option<PathBuf>,
     session_id: Option<String>,
@@ -37,6 +39,8 @@ pub struct Event {
     command: Option<String>,
     file_path: Option<String>,
     mcp_server_name: Option<String>,
+    output: Option<Value>,
+    result_json: Option<Value>,
 }
 
 impl Event {
@@ -55,8 +59,14 @@ impl Event {
     pub async fn handle(&self, delegate: &Delegate) -> Result<Option<String>, String> {
         let (tool, input) = (self.tool_name.as_str(), &self.tool_input);
         match self.hook_event_name.as_str() {
-            "PostToolUse" | "AfterTool" => self.finish(delegate, self.ending()).await,
-            "PostToolUseFailure" => self.finish(delegate, Ending::Failed).await,
+            "PostToolUse"
+            | "AfterTool"
+            | "postToolUse"
+            | "afterShellExecution"
+            | "afterMCPExecution" => self.finish(delegate, self.ending()).await,
+            "PostToolUseFailure" | "postToolUseFailure" => {
+                self.finish(delegate, Ending::Failed).await
+            }
             // Cursor reports these a second time, in the events below.
             "preToolUse" if matches!(tool, "Shell" | "Read") || tool.starts_with("MCP:") => {
                 Ok(None)
@@ -66,7 +76,10 @@ impl Event {
                 self.begin(delegate, "Shell", &json!({"command": self.command})).await
             }
             "beforeReadFile" => {
-                self.begin(delegate, "Read", &json!({"file_path": self.file_path})).await
+                let input = json!({"file_path": self.file_path});
+                let warning = self.begin(delegate, "Read", &input).await?;
+                // Cursor has read the file by now, and asks only whether the model may see it.
+                self.finish(delegate, Ending::Succeeded).await.map(|_| warning)
             }
             "beforeMCPExecution" => {
                 let server = self.mcp_server_name.as_deref().unwrap_or("unnamed");
@@ -113,9 +126,6 @@ impl Event {
         if ruling.permit.is_none() {
             return Err(prepared.explain(&ruling));
         }
-        if self.is_cursors() {
-            self.finish(delegate, Ending::Abandoned).await?;
-        }
         Ok(ruling.observing.then(|| match ruling.reason.as_str() {
             "granted" => "OBSERVE MODE: nothing but stops is refused".into(),
             _ => format!("{}: {}", json::excerpt(&ruling.request), ruling.message),
@@ -124,7 +134,8 @@ impl Event {
 
     async fn finish(&self, delegate: &Delegate, ending: Ending) -> Result<Option<String>, String> {
         let mut finish = Finish::new(self.permit(), ending);
-        if let Some(output) = self.tool_response.as_ref().or(self.error.as_ref()) {
+        let outputs = [&self.tool_response, &self.output, &self.result_json, &self.error];
+        if let Some(output) = outputs.into_iter().flatten().next() {
             finish = finish.with_output(&output.to_string());
         }
         let finished = delegate.finish(finish).await;
@@ -135,21 +146,25 @@ impl Event {
 
     fn ending(&self) -> Ending {
         let error = self.tool_response.as_ref().and_then(|response| response.get("error"));
-        if error.is_some_and(|error| !error.is_null()) { Ending::Failed } else { Ending::Succeeded }
+        let result = self.result_json.as_ref().and_then(|it| it.as_str()?.parse::<Value>().ok());
+        let has_failed = error.is_some_and(|error| !error.is_null())
+            || result.is_some_and(|it| it.get("isError") == Some(&Value::Bool(true)));
+        if has_failed { Ending::Failed } else { Ending::Succeeded }
     }
 
     /// A name that the hooks before and after one use both arrive at, with no file between them.
     fn permit(&self) -> String {
+        let (event, tool) = (self.hook_event_name.as_str(), self.tool_name.as_str());
+        // Cursor's events for commands, MCP tools and reads carry no id.
         let of_use = match &self.tool_use_id {
-            Some(id) => json!([self.session(), id]),
-            None => json!([
-                self.session(),
-                self.tool_name,
-                self.tool_input,
-                self.command,
-                self.file_path
-            ]),
+            _ if event.ends_with("ShellExecution") => json!(["Shell", self.command]),
+            _ if self.is_cursors() && tool == "Shell" => {
+                json!(["Shell", self.tool_input.get("command")])
+            }
+            Some(id) if !event.ends_with("MCPExecution") => json!(id),
+            _ => json!([tool, self.tool_input, self.file_path]),
         };
+        let of_use = json!([self.session(), of_use]);
         Hash::of(of_use.to_string().as_bytes()).to_string()
     }
 

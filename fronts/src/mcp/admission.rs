@@ -97,16 +97,16 @@ impl Proxy {
         link: &dyn Link,
         bytes: Vec<u8>,
     ) -> Option<Vec<u8>> {
-        let message = respond_or_pass(link, bytes)?;
+        let (message, bytes) = respond_or_pass(link, bytes)?;
         let (id, method) = (message.id(), message.method()?);
         if id.is_null() {
             if method == "notifications/tools/list_changed" {
                 self.pin.doubt();
             }
-            return method.starts_with("notifications/").then(|| message.to_bytes());
+            return method.starts_with("notifications/").then_some(bytes);
         }
         let refusal = match self.check_server_request(&message.0).await {
-            Ok(()) => return Some(message.to_bytes()),
+            Ok(()) => return Some(bytes),
             Err(why) => Message::error(id, REFUSED, &why),
         };
         // If the server is gone, its transport says so.
@@ -188,10 +188,9 @@ impl Proxy {
     }
 }
 
-/// Delivers a response to its request, and gives back any other message.
-pub(super) fn respond_or_pass(link: &dyn Link, mut bytes: Vec<u8>) -> Option<Message> {
+/// Delivers a response to its request, and gives back any other message with its bytes on one line.
+pub(super) fn respond_or_pass(link: &dyn Link, mut bytes: Vec<u8>) -> Option<(Message, Vec<u8>)> {
     let message = match Message::parse(&bytes) {
-        Ok(message) if message.method().is_some() => return Some(message),
         Ok(message) => message,
         Err(error) => {
             tracing::warn!(
@@ -204,6 +203,9 @@ pub(super) fn respond_or_pass(link: &dyn Link, mut bytes: Vec<u8>) -> Option<Mes
     };
     // In valid JSON these can only be white space.
     bytes.retain(|byte| !matches!(byte, b'\n' | b'\r'));
+    if message.method().is_some() {
+        return Some((message, bytes));
+    }
     link.waiting().deliver(Response { message, bytes });
     None
 }

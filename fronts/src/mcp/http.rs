@@ -92,7 +92,7 @@ async fn handle(State(front): State<Arc<Front>>, request: Request) -> Response {
 impl Front {
     async fn post(&self, link: Arc<RemoteLink>, headers: &HeaderMap, body: &[u8]) -> Response {
         let checked =
-            Message::parse(body).and_then(|it| check_headers(it, headers, link.is_current()));
+            Message::from_client(body).and_then(|it| check_headers(it, headers, link.is_current()));
         let message = match checked {
             Ok(message) => message,
             Err(error) => return reply(StatusCode::BAD_REQUEST, error.to_bytes()),

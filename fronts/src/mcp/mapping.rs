@@ -18,6 +18,9 @@ use crate::walk::{Bounds, Walk};
 #[serde(deny_unknown_fields)]
 pub struct Mapping {
     version: u32,
+    /// Texts with which the server would take a path for another than was checked.
+    #[serde(default)]
+    refuse_in_paths: Vec<String>,
     #[serde(default)]
     pub(super) tools: BTreeMap<String, Rule>,
     #[serde(default)]
@@ -76,6 +79,18 @@ impl Mapping {
         Self::parse(&text).map_err(|why| Error::Settings(format!("{}: {why}", path.display())))
     }
 
+    /// What a call needs under one of its rules.
+    pub(super) fn plan(&self, rule: &Rule, arguments: &mut Value) -> Plan {
+        let mut plan = rule.plan(arguments);
+        let files = plan.requests.iter().filter(|request| request.starts_with("fs."));
+        let paths: Vec<_> = files.map(|it| format!("{it}/").to_lowercase()).collect();
+        let is_held = |text: &&String| paths.iter().any(|it| it.contains(&text.to_lowercase()));
+        if let Some(text) = self.refuse_in_paths.iter().find(is_held) {
+            plan.object(format!("its path holds {text}, which leads this server elsewhere"));
+        }
+        plan
+    }
+
     fn parse(text: &str) -> Result<Self, String> {
         let table: toml::Table =
             text.parse().map_err(|error: toml::de::Error| error.to_string())?;
@@ -98,7 +113,7 @@ impl Mapping {
 
 impl Rule {
     /// What a call needs. Paths and URLs among its arguments are replaced by what is checked.
-    pub(super) fn plan(&self, arguments: &mut Value) -> Plan {
+    fn plan(&self, arguments: &mut Value) -> Plan {
         let mut plan = Plan::default();
         for template in &self.requests {
             if let Err(why) = template.add_to(&mut plan, arguments) {
@@ -237,6 +252,17 @@ mod tests {
         assert!(
             ["filesystem", "fetch", "git"].into_iter().all(|it| Mapping::shipped(it).is_some())
         );
+    }
+
+    #[test]
+    fn the_git_server_gets_no_path_that_it_would_take_for_another() {
+        let git = Mapping::shipped("git").unwrap();
+        for (path, is_refused) in
+            [("/shop", false), ("/shop.git", false), ("/shop/.git", true), ("/a/.${NONE}./b", true)]
+        {
+            let plan = git.plan(&git.tools["git_show"], &mut json!({"repo_path": path}));
+            assert_eq!(plan.objection.is_some(), is_refused, "{path}");
+        }
     }
 
     #[test]

@@ -9,6 +9,17 @@ use crate::json;
 pub(super) struct Message(pub(super) Value);
 
 impl Message {
+    /// A client's message, which is checked, recorded and forwarded as it is read here, and so must
+    /// lose no digit. The error is the reply to send.
+    pub(super) fn from_client(bytes: &[u8]) -> Result<Self, Self> {
+        let message = Self::parse(bytes)?;
+        let Some(integer) = json::wide_integer(bytes).map(json::excerpt) else {
+            return Ok(message);
+        };
+        let why = format!("qk refuses the message: {integer} has over 64 bits; send it as text");
+        Err(Self::error(message.id(), INVALID_REQUEST, &why))
+    }
+
     /// The error is the reply to send.
     pub(super) fn parse(bytes: &[u8]) -> Result<Self, Self> {
         let invalid = |id, why: &str| {

@@ -111,7 +111,9 @@ impl Proxy {
 
     fn plan_named(&self, action: &str, request: &mut Message) -> Plan {
         match self.rule(action, request.param("name")) {
-            Some(rule) => rule.plan(request.param_mut("arguments").unwrap_or(&mut json!({}))),
+            Some(rule) => {
+                self.mapping.plan(rule, request.param_mut("arguments").unwrap_or(&mut json!({})))
+            }
             None => self.plan_unmapped(action, request.param("name")),
         }
     }

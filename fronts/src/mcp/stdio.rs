@@ -90,7 +90,7 @@ impl Proxy {
     ) {
         let too_long =
             |TooLong| Message::error(Value::Null, INVALID_REQUEST, "the message has over 32 MiB");
-        let step = match line.map_err(too_long).and_then(|line| Message::parse(&line)) {
+        let step = match line.map_err(too_long).and_then(|line| Message::from_client(&line)) {
             Ok(message) => self.admit(link, message).await,
             Err(reply) => Step::Answer(reply),
         };

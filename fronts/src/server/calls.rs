@@ -13,6 +13,7 @@ use super::Role;
 use super::admission::Admission;
 use super::callers::Proved;
 use super::failure::Failure;
+use super::listener::blocking;
 use crate::api::{Watch, Watched};
 use crate::{Ask, Finish, Grant, Problem, Ruling, traceparent};
 
@@ -51,8 +52,7 @@ pub(super) async fn begin(request: Proved) -> Result<(StatusCode, Json<Ruling>),
     caller.permits.check_room()?;
     let trace = traceparent::child_of(request.header("traceparent"));
     let admission = Admission::new(&request.shared, caller, &ask)?;
-    // In place, since each hand-over between threads would add to every call's wait.
-    let (mut ruling, granted) = tokio::task::block_in_place(|| admission.begin(trace));
+    let (mut ruling, granted) = blocking(|| admission.begin(trace));
     request.shared.metrics.count_call(ruling.decision);
     ruling.traceparent = Some(traceparent::of(trace));
     let Some(granted) = granted else { return Ok((StatusCode::FORBIDDEN, Json(ruling))) };

@@ -117,19 +117,19 @@ pub(super) async fn keep_backlog(shared: Arc<Shared>, mut events: Receiver<Event
 
 fn describe(event: Event, gateway: &Gateway) -> Option<(&'static str, Value)> {
     Some(match event {
-        Event::StopBegan { target, entry } => match target.strip_prefix("mandate:") {
+        Event::StopBegan { target, entry, .. } => match target.strip_prefix("mandate:") {
             Some(it) => ("revocation", json!({"mandate": it, "entry": entry, "final": false})),
             None => ("stop", json!({"target": target, "entry": entry, "final": false})),
         },
-        Event::StopEnded { target, entry, cause } => {
+        Event::StopEnded { target, entry, cause, .. } => {
             let cause = format!("{cause:?}").to_lowercase();
             ("stop_ended", json!({"target": target, "entry": entry, "cause": cause}))
         }
-        Event::Escalation { id, agent, standing } => {
+        Event::Escalation { id, agent, standing, .. } => {
             ("escalation", json!({"id": id, "agent": agent, "standing": standing}))
         }
         Event::ModeChanged(mode) => ("mode", json!({"mode": mode})),
-        Event::Changed { block, change } => describe_change(block, change, gateway)?,
+        Event::Changed { block, change, .. } => describe_change(block, change, gateway)?,
         _ => return None,
     })
 }

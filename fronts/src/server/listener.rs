@@ -13,7 +13,8 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, UnixListener, UnixStream};
-use tokio::sync::Semaphore;
+use tokio::runtime::{Builder, Handle, RuntimeFlavor};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::limits::READ_PATIENCE;
 use crate::{Address, Error};
@@ -22,6 +23,8 @@ pub(crate) struct Listener {
     socket: Socket,
     /// With the port that the system chose.
     pub(crate) address: Address,
+    /// How many more connections may have a thread of their own.
+    threads: Arc<Semaphore>,
 }
 
 enum Socket {
@@ -48,12 +51,15 @@ impl Listener {
         Ok(Self {
             address: address.parse().map_err(Error::Settings)?,
             socket: Socket::Tcp(listener),
+            threads: Arc::new(Semaphore::new(0)),
         })
     }
 
     /// Only `uid` may connect or, without one, this process's user and group.
     pub(super) async fn private(path: &Path, uid: Option<u32>) -> Result<Self, Error> {
-        Self::unix(path, if uid.is_some() { 0o666 } else { 0o660 }, uid).await
+        let listener = Self::unix(path, if uid.is_some() { 0o666 } else { 0o660 }, uid).await?;
+        listener.threads.add_permits(THREADS_FOR_AN_AGENT);
+        Ok(listener)
     }
 
     async fn unix(path: &Path, mode: u32, uid: Option<u32>) -> Result<Self, Error> {
@@ -70,7 +76,8 @@ impl Listener {
         socket.bind(path).map_err(failed)?;
         fs::set_permissions(path, Permissions::from_mode(mode)).map_err(failed)?;
         let listener = socket.listen(1024).map_err(failed)?;
-        Ok(Self { socket: Socket::Unix { listener, path: path.to_owned(), uid }, address })
+        let socket = Socket::Unix { listener, path: path.to_owned(), uid };
+        Ok(Self { socket, address, threads: Arc::new(Semaphore::new(0)) })
     }
 
     /// Serves until it is dropped.
@@ -90,14 +97,17 @@ impl Listener {
             Socket::Tcp(listener) => {
                 let (stream, _) = listener.accept().await?;
                 stream.set_nodelay(true)?;
-                converse(stream, routes, slots);
+                tokio::spawn(converse(stream, routes.clone(), Arc::clone(slots)));
             }
             Socket::Unix { listener, uid, .. } => {
                 let (stream, _) = listener.accept().await?;
-                if uid.is_none() || *uid == Some(stream.peer_cred()?.uid()) {
-                    converse(stream, routes, slots);
+                let (routes, slots) = (routes.clone(), Arc::clone(slots));
+                if uid.is_some() && *uid != Some(stream.peer_cred()?.uid()) {
+                    tokio::spawn(turn_away(stream, "403 Forbidden", OTHER_USER));
+                } else if let Ok(thread) = Arc::clone(&self.threads).try_acquire_owned() {
+                    converse_apart(stream, routes, slots, thread)?;
                 } else {
-                    turn_away(stream, "403 Forbidden", OTHER_USER);
+                    tokio::spawn(converse(stream, routes, slots));
                 }
             }
         }
@@ -118,34 +128,58 @@ trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}
 
-fn converse(stream: impl Stream, routes: &Router, slots: &Arc<Semaphore>) {
-    let Ok(slot) = Arc::clone(slots).try_acquire_owned() else {
-        return turn_away(stream, "503 Service Unavailable", TOO_MANY);
+async fn converse(stream: impl Stream, routes: Router, slots: Arc<Semaphore>) {
+    let Ok(_slot) = slots.try_acquire() else {
+        return turn_away(stream, "503 Service Unavailable", TOO_MANY).await;
     };
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(READ_PATIENCE).max_buf_size(64 << 10);
-    let service = TowerToHyperService::new(routes.clone());
-    let connection = http.serve_connection(TokioIo::new(stream), service);
-    tokio::spawn(async move {
-        // A client that breaks off is no fault of the server's.
-        let _ = connection.await;
-        drop(slot);
-    });
+    // A client that breaks off is no fault of the server's.
+    let _ = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)).await;
 }
 
-fn turn_away(mut stream: impl Stream, status: &str, problem: &str) {
+/// On a thread of its own, which can wait for a flush without first waking another to take over.
+fn converse_apart(
+    stream: UnixStream,
+    routes: Router,
+    slots: Arc<Semaphore>,
+    thread: OwnedSemaphorePermit,
+) -> io::Result<()> {
+    let stream = stream.into_std()?;
+    let serve = move || {
+        let _thread = thread;
+        Builder::new_current_thread().enable_all().build()?.block_on(async {
+            converse(UnixStream::from_std(stream)?, routes, slots).await;
+            io::Result::Ok(())
+        })
+    };
+    let warn = |error| tracing::warn!(%error, "a connection could not be served");
+    std::thread::Builder::new().spawn(move || serve().unwrap_or_else(warn)).map(drop)
+}
+
+/// Has a route wait for the disk, and hold up no other connection.
+pub(super) fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::current().runtime_flavor() {
+        RuntimeFlavor::CurrentThread => work(),
+        _ => tokio::task::block_in_place(work),
+    }
+}
+
+async fn turn_away(mut stream: impl Stream, status: &str, problem: &str) {
     let length = problem.len();
     let reply = format!(
         "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{problem}"
     );
-    tokio::spawn(tokio::time::timeout(Duration::from_millis(200), async move {
+    let answer = async {
         // A client takes a reply that comes before its request for a broken connection.
         tokio::io::AsyncReadExt::read(&mut stream, &mut [0; 4096]).await?;
         stream.write_all(reply.as_bytes()).await
-    }));
+    };
+    let _ = tokio::time::timeout(Duration::from_millis(200), answer).await;
 }
 
 const MAX_CONNECTIONS: usize = 768;
+const THREADS_FOR_AN_AGENT: usize = 4;
 const TOO_MANY: &str =
     r#"{"reason":"overloaded","message":"it has too many connections; try again"}"#;
 const OTHER_USER: &str = r#"{"reason":"forbidden","message":"this socket is another user's"}"#;

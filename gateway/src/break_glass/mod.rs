@@ -9,14 +9,14 @@ use std::sync::Arc;
 pub(crate) use held::Held;
 use held::Signed;
 use qkernel_charter::{Account, CUSTOM_JSON_ID, EntryId, Realm, Target, Time};
-use qkernel_hive::{AuthorityError, Operation, Pack, Transaction};
+use qkernel_hive::{AuthorityError, Client, Operation, Pack, PublicKey, Transaction};
 pub(crate) use relay::keep_relaying;
 pub(crate) use seats::{SeatKeys, keep_fresh};
 use serde::Serialize;
 use tokio::task::block_in_place;
 
-use crate::Error;
-use crate::host::{Host, Phase};
+use crate::host::{Host, Phase, Sources};
+use crate::{Error, Task};
 
 /// What a host made of a break-glass that it was handed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
@@ -58,28 +58,65 @@ pub enum BreakGlassError {
 }
 
 impl Host {
-    pub(crate) async fn break_glass(
-        self: Arc<Self>,
-        transaction: Transaction,
-    ) -> Result<BreakGlass, Error> {
-        let chain = self.chain.as_ref().ok_or(Error::NoChain("check a break-glass with"))?;
-        self.wait_for("the realm's seats", |it| it.realm.charter().is_some()).await?;
-        let (realm, now) = (self.snapshot.load().realm.clone(), self.clock.now().time());
-        let signed = read(transaction, &realm, now)?;
-        let keys = signed.transaction.signers(chain.chain().id, Pack::Hf26);
-        let keys = keys.map_err(|error| BreakGlassError::Malformed(error.to_string()))?;
-        self.check_seats(&signed.seats, &keys).await?;
-
-        block_in_place(|| {
-            let sources = &mut *self.sources.lock();
-            if matches!(sources.phase, Phase::Draining | Phase::Closed) {
-                return Err(Error::ShutDown);
-            }
-            let outcome = sources.held.take(signed, &sources.agreement)?;
-            self.publish(sources);
-            self.to_relay.notify_one();
-            sources.held.save().map(|()| outcome)
+    /// A stop usually holds by the time that this returns: under load, the wait for another thread
+    /// would be longer than all the work.
+    pub(crate) fn break_glass(self: &Arc<Self>, transaction: Transaction) -> Task<BreakGlass> {
+        let taken = self.take_at_once(&transaction);
+        self.spawn(|host| async move {
+            let outcome = match taken {
+                Some(outcome) => outcome,
+                None => host.take_in_turn(transaction).await?,
+            };
+            block_in_place(|| {
+                let sources = &mut *host.sources.lock();
+                // The folder may be another host's by now.
+                if sources.phase == Phase::Closed {
+                    return Err(Error::ShutDown);
+                }
+                host.publish(sources);
+                host.to_relay.notify_one();
+                sources.held.save().map(|()| outcome)
+            })
         })
+    }
+
+    /// Nothing if it would have to wait or to work for long, or if the transaction is at fault.
+    fn take_at_once(&self, transaction: &Transaction) -> Option<BreakGlass> {
+        if transaction.signatures.len() > MAX_SIGNATURES_AT_ONCE {
+            return None;
+        }
+        let (signed, keys) = self.read_signed(transaction.clone()).ok()?;
+        self.seat_keys.check(&signed.seats, &keys).ok()?;
+        self.take(signed, &mut *self.sources.try_lock()?).ok()
+    }
+
+    async fn take_in_turn(&self, transaction: Transaction) -> Result<BreakGlass, Error> {
+        self.chain_of_seats()?;
+        self.wait_for("the realm's seats", |it| it.realm.charter().is_some()).await?;
+        let (signed, keys) = self.read_signed(transaction)?;
+        self.check_seats(&signed.seats, &keys).await?;
+        block_in_place(|| self.take(signed, &mut self.sources.lock()))
+    }
+
+    /// Also gives the keys that signed it.
+    fn read_signed(&self, transaction: Transaction) -> Result<(Signed, Vec<PublicKey>), Error> {
+        let chain = self.chain_of_seats()?.chain().id;
+        let signed = read(transaction, &self.snapshot.load().realm, self.clock.now().time())?;
+        let keys = signed.transaction.signers(chain, Pack::Hf26);
+        Ok((signed, keys.map_err(|error| BreakGlassError::Malformed(error.to_string()))?))
+    }
+
+    fn chain_of_seats(&self) -> Result<&Client, Error> {
+        self.chain.as_ref().ok_or(Error::NoChain("check a break-glass with"))
+    }
+
+    fn take(&self, signed: Signed, sources: &mut Sources) -> Result<BreakGlass, Error> {
+        if matches!(sources.phase, Phase::Draining | Phase::Closed) {
+            return Err(Error::ShutDown);
+        }
+        let outcome = sources.held.take(signed, &sources.agreement)?;
+        self.put_in_force(sources);
+        Ok(outcome)
     }
 }
 
@@ -112,4 +149,5 @@ fn read(transaction: Transaction, realm: &Realm, now: Time) -> Result<Signed, Br
 }
 
 const MAX_SIGNATURES: usize = 100;
+const MAX_SIGNATURES_AT_ONCE: usize = 5;
 const CLOCK_SLACK: u64 = 60;

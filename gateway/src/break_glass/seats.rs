@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use qkernel_charter::{Account, Realm};
-use qkernel_hive::PublicKey;
+use qkernel_hive::{AuthorityError, PublicKey};
 use tokio::task::block_in_place;
 use tokio::time::{sleep, timeout};
 
@@ -27,6 +27,16 @@ impl SeatKeys {
     pub(crate) fn load(path: PathBuf) -> Self {
         let known = folder::load(&path).ok().flatten().unwrap_or_default();
         Self { path, known: Mutex::new(known), asked: None.into() }
+    }
+
+    /// Whether these keys sign for all these seats, as they were last looked up.
+    pub(super) fn check(
+        &self,
+        seats: &[Account],
+        keys: &[PublicKey],
+    ) -> Result<(), AuthorityError> {
+        let known = self.known.lock();
+        seats.iter().try_for_each(|seat| known.check(seat, keys))
     }
 }
 
@@ -54,10 +64,7 @@ impl Host {
         seats: &[Account],
         keys: &[PublicKey],
     ) -> Result<(), Error> {
-        let check = || {
-            let known = self.seat_keys.known.lock();
-            seats.iter().try_for_each(|seat| known.check(seat, keys))
-        };
+        let check = || self.seat_keys.check(seats, keys);
         if check().is_err() {
             self.look_up_seats().await?;
         }

@@ -45,6 +45,7 @@ pub enum FileError {
     Refused(#[from] Refusal),
     /// It is allowed, but the operating system failed.
     #[error("cannot use {}: {cause}", Visible(&path.to_string_lossy()))]
+    #[non_exhaustive]
     Io {
         /// The resolved path.
         path: PathBuf,

@@ -12,6 +12,9 @@ use rustix::fs::{Mode, OFlags};
 /// denied caller learns nothing of what exists. What is left unresolved cannot be opened.
 pub(super) fn resolve(path: &Path) -> PathBuf {
     let mut path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    if is_resolved(&path) {
+        return path.components().collect();
+    }
     for _ in 0..MAX_LINKS {
         let existing = path.ancestors().find_map(|ancestor| {
             Some((fs::canonicalize(ancestor).ok()?, path.strip_prefix(ancestor).ok()?))
@@ -29,6 +32,25 @@ pub(super) fn resolve(path: &Path) -> PathBuf {
         }
     }
     path
+}
+
+/// Whether a path has no `..` and meets no link, in one system call where resolving takes one for
+/// each name.
+#[cfg(target_os = "linux")]
+fn is_resolved(path: &Path) -> bool {
+    use rustix::fs::{CWD, ResolveFlags, openat2};
+    use rustix::io::Errno;
+    // A link gives another error. Asking for a folder leaves no descriptor of a file to close.
+    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let look = || openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+    path.is_absolute()
+        && path.iter().all(|name| name != "..")
+        && matches!(look(), Ok(_) | Err(Errno::NOTDIR | Errno::NOENT))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_resolved(_: &Path) -> bool {
+    false
 }
 
 /// Bytes that are not UTF-8 become the control character SUB. That makes the request malformed,
@@ -82,6 +104,27 @@ mod tests {
     use std::os::unix::fs::symlink;
 
     use super::*;
+
+    #[test]
+    fn a_path_has_one_spelling_whether_or_not_it_exists_or_meets_a_link() {
+        let temp = tempfile::tempdir().unwrap();
+        let dir = temp.path().canonicalize().unwrap();
+        fs::create_dir(dir.join("real")).unwrap();
+        fs::write(dir.join("real/file"), "text").unwrap();
+        for (target, link) in [("real", "folder"), ("real/file", "file"), ("real/new", "new")] {
+            symlink(target, dir.join(link)).unwrap();
+        }
+        for (spelt, written) in [
+            ("real", ["real/", "real/.", "folder", "folder/"]),
+            ("real/file", ["real//./file", "real/../real/file", "folder/file", "file"]),
+            ("real/file/x", ["real/file/x", "real/file/x/", "folder/file/x", "file/x"]),
+            ("real/new/x", ["real/new/x", "real/new/./x/", "folder/new/x", "new/x"]),
+        ] {
+            for written in written {
+                assert_eq!(spell(&resolve(&dir.join(written))), spell(&dir.join(spelt)));
+            }
+        }
+    }
 
     #[test]
     fn neither_way_of_opening_follows_a_link_anywhere_in_the_path() {

@@ -29,7 +29,6 @@ pub struct RecordRef {
 
 pub(crate) struct Journal {
     dir: PathBuf,
-    segment_bytes: u64,
     books: Mutex<BTreeMap<LogId, Arc<Book>>>,
     is_closed: AtomicBool,
 }
@@ -51,8 +50,8 @@ struct Watch {
 }
 
 impl Journal {
-    pub(crate) fn new(dir: PathBuf, segment_bytes: u64) -> Self {
-        Self { dir, segment_bytes, books: Mutex::default(), is_closed: false.into() }
+    pub(crate) fn new(dir: PathBuf) -> Self {
+        Self { dir, books: Mutex::default(), is_closed: false.into() }
     }
 
     pub(crate) fn folder_of(&self, id: &LogId) -> PathBuf {
@@ -130,7 +129,7 @@ impl Journal {
 
     /// Closes a log and destroys its key and sealed parts, unless that is done.
     pub(crate) fn erase(&self, realm: &Realm, id: &LogId) -> Result<(), Error> {
-        let (dir, done) = (self.folder_of(id), self.folder_of(id).join("erasure-done"));
+        let (dir, done) = (self.folder_of(id), self.folder_of(id).join("erasure-done.json"));
         if !dir.is_dir() || done.exists() {
             return Ok(());
         }
@@ -143,7 +142,7 @@ impl Journal {
         }
         qkernel_record::erase(&dir).map_err(|cause| failed(id, cause))?;
         folder::remove(&self.settled_marker(id))?;
-        folder::replace(&done, b"")
+        folder::save(&done, &())
     }
 
     /// Closes every log, and opens none again. It gives the first failure.
@@ -163,7 +162,6 @@ impl Journal {
         folder::remove(&self.settled_marker(id))?;
         let mut options = qkernel_record::Options::default();
         options.anchor = anchor_of(realm, id);
-        options.segment_bytes = self.segment_bytes;
         Log::open(self.folder_of(id), id.as_str(), options).map_err(|cause| failed(id, cause))
     }
 
@@ -187,14 +185,14 @@ impl Journal {
         let is_settled = is_settled(realm, id, &log);
         let head = log.close().map_err(|cause| failed(id, cause))?;
         if is_settled {
-            folder::replace(&self.settled_marker(id), head.size.to_string().as_bytes())?;
+            folder::save(&self.settled_marker(id), &head.size)?;
         }
         Ok(())
     }
 
     /// A file that holds the size at which a closed log was settled, so that a start can skip it.
     fn settled_marker(&self, id: &LogId) -> PathBuf {
-        self.folder_of(id).join("settled")
+        self.folder_of(id).join("settled.json")
     }
 
     /// A file that holds an erased log's totals.

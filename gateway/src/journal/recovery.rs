@@ -1,7 +1,6 @@
 //! Picking the record up after a stop or a crash.
 
 use std::collections::BTreeMap;
-use std::fs;
 
 use qkernel_charter::{Account, LogId, Realm};
 use qkernel_record::{Completion, Event, Log, OpenIntent, Parts};
@@ -55,8 +54,8 @@ impl Journal {
     fn unsettled(&self, realm: &Realm, host: &Account) -> Result<Vec<LogId>, Error> {
         let mut logs = self.on_disk(host)?;
         logs.retain(|id| {
-            let marker = fs::read_to_string(self.settled_marker(id)).ok();
-            let settled = marker.and_then(|size| size.parse::<u64>().ok());
+            // The marker only saves work, so one that cannot be read is no error.
+            let settled = folder::load::<u64>(&self.settled_marker(id)).ok().flatten();
             settled.is_none() || settled != anchor_of(realm, id).map(|head| head.size)
         });
         Ok(logs)

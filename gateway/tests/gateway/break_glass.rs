@@ -108,8 +108,12 @@ fn a_stop_that_never_reaches_the_chain_ends_with_an_alarm_when_final_time_passes
     rig.chain.devnet.release_finality().unwrap();
     until(|| reason(&gateway, "fs.read:/a") == "granted");
 
-    let alarm = Event::StopEnded { target: TARGET.into(), entry, cause: StopEnd::Expired };
-    until(|| events.try_recv().is_ok_and(|event| event == alarm));
+    until(|| match events.try_recv() {
+        Ok(Event::StopEnded { target, entry: ended, cause, .. }) => {
+            (&*target, ended, cause) == (TARGET, entry, StopEnd::Expired)
+        }
+        _ => false,
+    });
     assert_eq!(story(&log_of(&gateway, HOST).1)[2], "end agent:tenant-a/clerk Expired");
     assert!(matches!(hand(&gateway, &transaction), Err(BreakGlassError::Expired(_))));
     assert_eq!(reason(&gateway, "fs.read:/a"), "granted");

@@ -128,7 +128,10 @@ fn listeners_hear_of_final_changes_and_running_calls_can_be_listed() {
     let mut events = gateway.events();
     let block = rig.send(&[TENANT], mandate("tenant-a/new", "md-2", &["fs.read"])).block;
     let change = Change::Mandate("tenant-a/md-2".parse().unwrap());
-    assert_eq!(events.blocking_recv().unwrap(), Event::Changed { block, change });
+    let Ok(Event::Changed { block: at, change: told, .. }) = events.blocking_recv() else {
+        panic!()
+    };
+    assert_eq!((at, told), (block, change));
 
     let permit = gateway.agent(CLERK).begin(&payment(3)).unwrap();
     let [running] = &gateway.running()[..] else { panic!() };

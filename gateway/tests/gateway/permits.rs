@@ -127,7 +127,7 @@ fn what_a_call_does_not_use_is_free_again_and_a_wrong_unit_is_refused() {
 
     let overrun =
         clerk.begin(&payment(5)).unwrap().finish(Outcome::from(Completion::Failed).costing(20));
-    assert!(matches!(overrun, Err(Error::OverReservation { cost: 20, reserved: 5 })));
+    assert!(matches!(overrun, Err(Error::OverReservation { cost: 20, reserved: 5, .. })));
     assert_eq!(clerk.decide(&payment(71)).verdict, Verdict::Deny);
 }
 

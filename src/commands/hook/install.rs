@@ -97,6 +97,11 @@ pub(super) fn install(args: Args, config: &Config, output: Output) -> Result<()>
         note(
             "The agent's user can edit these settings or switch hooks off. Run this with sudo for managed ones.",
         );
+        if args.place.programs.contains(&Program::Codex) {
+            note(
+                "Codex skips this hook, and runs every tool unchecked, until you trust it with /hooks.",
+            );
+        }
     }
     let text: Vec<_> = written.iter().map(|path| format!("wrote {}", path.display())).collect();
     output.result(&json!({"files": written, "command": line}), text.join("\n"))?;

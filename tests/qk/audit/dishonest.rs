@@ -52,7 +52,7 @@ pub(super) fn slip_in(rig: &Rig, time: Time, call: record::Call<'_>, resource: &
 /// Has the real gateway anchor what is in its folder.
 pub(super) fn let_the_host_anchor(rig: &Rig, log: Log) {
     log.close().unwrap();
-    fs::remove_file(rig.dir(LOG).join("settled")).unwrap();
+    fs::remove_file(rig.dir(LOG).join("settled.json")).unwrap();
     rig.start().shutdown().wait().unwrap();
 }
 

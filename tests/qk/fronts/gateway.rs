@@ -194,6 +194,31 @@ fn only_a_rule_patch_that_fits_passes_the_firewall_and_only_so_often() {
 }
 
 #[test]
+fn a_dispute_is_relayed_under_the_hosts_disputant_and_never_without_one() {
+    let mut rig = Rig::new(&["mcp.call"]);
+    let by = qkernel_scenario::STRANGER;
+    rig.enact(json!({"type": "principal", "account": by, "kind": "tenant", "ceiling": []}));
+    let log = format!("{}/tenant-a.2037-01", qkernel_scenario::HOST);
+    let mut dispute = json!({"type": "dispute", "log": log, "claim": "ab".repeat(32), "reason": "a call is missing"});
+    let unsigned = rig.post("clerk", "/v1/submit", dispute.clone()).is(422);
+    assert!(unsigned["message"].as_str().unwrap().contains("no account to sign"), "{unsigned}");
+
+    rig.stop(Signal::KILL);
+    let config = std::fs::read_to_string(rig.path("qk.toml")).unwrap();
+    rig.home.write("qk.toml", config.replace("[host]", &format!("[host]\ndisputant = '{by}'")));
+    rig.start("");
+    let sent = rig.post("clerk", "/v1/submit", dispute.clone()).is(200);
+    let number = sent["block"].as_u64().unwrap().try_into().unwrap();
+    let block = rig.runtime.block_on(rig.chain.client().block(number)).unwrap();
+    let block = json!(block).to_string();
+    assert!(block.contains(&format!(r#""required_auths":["{by}"]"#)), "{block}");
+    assert!(block.contains("a call is missing"), "{block}");
+
+    dispute["by"] = json!("tenant-a");
+    rig.post("clerk", "/v1/submit", dispute).is(400);
+}
+
+#[test]
 fn no_grant_and_no_mode_opens_the_guard() {
     let mut rig = Rig::new(&["fs.*"]);
     std::os::unix::fs::symlink("host", rig.path("link")).unwrap();

@@ -51,6 +51,46 @@ fn a_tool_is_allowed_in_silence_or_refused_with_a_reason_and_its_outcome_is_reco
 }
 
 #[test]
+fn cursors_calls_end_in_the_record_as_its_later_events_say() {
+    let rig = Rig::new(&["fs.*:~/proj", "shell.run", "mcp.call:crm"]);
+    let (tool, input) = ("find", r#"{"name": "Acme"}"#);
+    let write = json!({"tool_name": "Write", "tool_use_id": "1", "tool_input": {"file_path": "a"}});
+    let failed = json!({"tool_name": "Shell", "tool_use_id": "2", "tool_input": {"command": "false"}, "error_message": "no"});
+    for (name, mut event) in [
+        ("beforeShellExecution", json!({"command": "pwd"})),
+        ("beforeShellExecution", json!({"command": "false"})),
+        (
+            "beforeMCPExecution",
+            json!({"mcp_server_name": "crm", "command": "crm", "tool_name": tool, "tool_input": input}),
+        ),
+        ("preToolUse", write.clone()),
+        ("beforeReadFile", json!({"file_path": "b"})),
+        ("afterShellExecution", json!({"command": "pwd", "output": "/"})),
+        ("postToolUseFailure", failed),
+        (
+            "afterMCPExecution",
+            json!({"tool_name": tool, "tool_input": input, "result_json": r#"{"isError": true}"#}),
+        ),
+        ("postToolUse", write),
+    ] {
+        event["hook_event_name"] = json!(name);
+        (event["conversation_id"], event["workspace_roots"]) = (json!("c"), json!(["~/proj"]));
+        hook(&rig, &event).exits(0);
+    }
+    rig.recorded("succeeded fs.write:~/proj/a");
+    assert_eq!(
+        rig.story(),
+        [
+            "succeeded shell.run:pwd",
+            "failed shell.run:false",
+            "failed mcp.call:crm/find",
+            "succeeded fs.write:~/proj/a",
+            "succeeded fs.read:~/proj/b"
+        ]
+    );
+}
+
+#[test]
 fn a_search_from_a_parent_folder_cannot_read_a_denied_child() {
     let rig = Rig::new(&["fs.read:~/proj", "shell.run"]);
     for name in ["private/plan.md", "src/main.rs", "lib/x"] {
@@ -209,6 +249,14 @@ fn the_starter_grants_let_a_coding_agent_work_in_its_project() {
 
     bash(&rig, "cd src && git status && grep -rn main . | head -5 > ../found").exits(0);
     hook(&rig, &event("TodoWrite", json!({}))).exits(0);
+    rig.home.write("other/notes", "");
+    symlink("../../other/notes", rig.path("proj/src/lnk")).unwrap();
+    for line in ["grep -f../other/notes src/main.rs", "cd ../other && git log -p"] {
+        bash(&rig, line).fails_saying(&[&rig.expand("fs.read:~/other"), "is not allowed"]);
+    }
+    for line in ["mv src s2 && cat s2/lnk", "wc --files0-from=src/main.rs"] {
+        bash(&rig, line).fails_saying(&["needs a person's approval"]);
+    }
     bash(&rig, "git push").fails_saying(&["does not cover"]);
     bash(&rig, "echo x > .git/hooks/pre-commit").fails_saying(&["approval"]);
     bash(&rig, "cat ../keys.json").exits(2);

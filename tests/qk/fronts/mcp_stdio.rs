@@ -67,6 +67,21 @@ fn what_could_be_read_in_two_ways_never_reaches_the_server_and_a_dead_gateway_re
 }
 
 #[test]
+fn an_integer_is_forwarded_with_every_digit_or_refused() {
+    let rig = Rig::new(&["mcp.call:crm/a"]);
+    let (mut client, mut server) = proxy(&rig, "");
+    let with = |value| call(1, "a", json!({"n": "N"})).to_string().replace("\"N\"", value);
+    for wide in ["18446744073709551616", r#"["\\", -9223372036854775809]"#] {
+        let error = client.ask(with(wide))["error"].take();
+        assert!(error["message"].as_str().unwrap().contains("over 64 bits"), "{error}");
+    }
+    let kept = r#"[18446744073709551615, -9223372036854775808, "\" 18446744073709551616", 1e30]"#;
+    client.say(with(kept));
+    let sent = json!([u64::MAX, i64::MIN, "\" 18446744073709551616", 1e30]);
+    assert_eq!(server.hear()["params"]["arguments"]["n"], sent);
+}
+
+#[test]
 fn resources_prompts_and_the_servers_own_requests_are_gated_and_what_is_checked_is_forwarded() {
     let rig =
         Rig::new(&["fs.read:~/pub", "mcp.read:crm/db/pub", "mcp.prompt:crm/hello", "mcp.roots"]);

@@ -6,7 +6,7 @@ mod limits;
 mod mcp_http;
 mod mcp_peers;
 mod mcp_stdio;
-mod operating;
+mod oversight;
 mod proof;
 mod python;
 mod rig;

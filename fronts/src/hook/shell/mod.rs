@@ -1,5 +1,6 @@
 //! What a shell command line would run and touch. What cannot be told puts the plan in doubt.
 
+mod changes;
 mod programs;
 mod words;
 
@@ -9,10 +10,12 @@ use std::path::PathBuf;
 use brush_parser::ast::{
     AndOr, AndOrList, Assignment, AssignmentName, AssignmentValue, Command,
     CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList, IoFileRedirectKind as Mode,
-    IoFileRedirectTarget as Target, IoRedirect, Pipeline, Program, SimpleCommand, Word,
+    IoFileRedirectTarget as Target, IoRedirect, Pipeline, Program, SeparatorOperator,
+    SimpleCommand, Word,
 };
 use brush_parser::{Parser, ParserOptions};
 
+use self::changes::Changes;
 use crate::json::excerpt;
 use crate::plan::Plan;
 
@@ -20,12 +23,15 @@ struct Shell {
     plan: Plan,
     /// Every folder that the shell may be in by now.
     folders: BTreeSet<PathBuf>,
+    start: PathBuf,
     home: Option<PathBuf>,
+    changes: Changes,
     depth: usize,
 }
 
 pub(super) fn plan(command: &str, folder: PathBuf, home: Option<PathBuf>) -> Plan {
-    let mut shell = Shell { plan: Plan::default(), folders: [folder].into(), home, depth: 0 };
+    let (plan, changes, folders) = (Plan::default(), Changes::default(), [folder.clone()].into());
+    let mut shell = Shell { plan, folders, start: folder, home, changes, depth: 0 };
     // The parser recurses once for each level of nesting, and an overflow could not be caught.
     let thread =
         std::thread::Builder::new().stack_size((2 << 20) + command.len().min(MOST_BYTES) * 16_384);
@@ -35,6 +41,7 @@ pub(super) fn plan(command: &str, folder: PathBuf, home: Option<PathBuf>) -> Pla
     if !has_ended {
         shell.plan.doubt("the parser failed on it");
     }
+    shell.review_changes();
     if shell.plan.requests.is_empty() {
         shell.plan.doubt("it runs no program");
     }
@@ -54,7 +61,10 @@ impl Shell {
     }
 
     fn list(&mut self, list: &CompoundList) {
-        list.0.iter().for_each(|item| self.chain(&item.0));
+        for item in &list.0 {
+            self.changes.is_out_of_order |= matches!(item.1, SeparatorOperator::Async);
+            self.chain(&item.0);
+        }
     }
 
     /// After `&&` a `cd` has succeeded. Anywhere else it may not have.
@@ -76,6 +86,7 @@ impl Shell {
     }
 
     fn pipeline(&mut self, pipeline: &Pipeline) {
+        self.changes.is_out_of_order |= pipeline.seq.len() > 1;
         for command in &pipeline.seq {
             let before = self.folders.clone();
             self.command(command);
@@ -132,6 +143,7 @@ impl Shell {
     }
 
     fn repeated(&mut self, lists: &[&CompoundList]) {
+        self.changes.is_out_of_order = true;
         let before = self.folders.clone();
         lists.iter().for_each(|list| self.list(list));
         if self.folders != before {
@@ -157,7 +169,7 @@ impl Shell {
             Item::IoRedirect(redirect) => self.redirect(redirect),
             Item::Word(word) | Item::AssignmentWord(_, word) => words.extend(self.expand(word)),
             Item::ProcessSubstitution(_, inner) => {
-                self.apart(|shell| shell.list(&inner.list));
+                self.alongside(&inner.list);
                 words.push(Some(programs::NO_FILE.into()));
             }
         }
@@ -198,7 +210,7 @@ impl Shell {
                 }
             }
             IoRedirect::File(_, _, Target::ProcessSubstitution(_, inner)) => {
-                self.apart(|shell| shell.list(&inner.list));
+                self.alongside(&inner.list)
             }
             IoRedirect::File(_, _, Target::Fd(_)) => {}
             IoRedirect::OutputAndError(word, _) => self.open("fs.write", word),
@@ -211,6 +223,7 @@ impl Shell {
     }
 
     fn open(&mut self, action: &str, word: &Word) {
+        self.use_files();
         for name in self.expand(word) {
             match name
                 .filter(|name| !name.starts_with("/dev/tcp/") && !name.starts_with("/dev/udp/"))
@@ -221,6 +234,11 @@ impl Shell {
                 None => self.plan.doubt("it redirects to what is not a known file"),
             }
         }
+    }
+
+    fn alongside(&mut self, list: &CompoundList) {
+        self.changes.is_out_of_order = true;
+        self.apart(|shell| shell.list(list));
     }
 
     fn apart(&mut self, work: impl FnOnce(&mut Self)) {

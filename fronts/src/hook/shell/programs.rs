@@ -20,13 +20,20 @@ impl Shell {
         if arguments.len() < rest.len() && name != "echo" {
             self.plan.doubt(format!("an argument of {} is computed", excerpt(name)));
         }
+        if !is_one_of(name, USE_NO_FILES) {
+            self.use_files();
+            if takes_list_of_files(name, &arguments) {
+                self.plan
+                    .doubt(format!("{} would read files that it is not handed", excerpt(name)));
+            }
+        }
         let (mut subcommands, has) = (Vec::new(), |word| arguments.contains(&word));
         match (name, arguments.as_slice()) {
             ("cd", _) if program == name => self.change_folder(&arguments),
             ("printf" | "test" | "[", _) if arguments.iter().any(|it| it.starts_with("-v")) => {
                 self.plan.doubt("-v can evaluate its word");
             }
-            ("echo" | "printf" | "true" | "false" | ":" | "pwd" | "sleep", _) => {}
+            _ if is_one_of(name, USE_NO_FILES) => {}
             ("sh" | "bash" | "dash" | "zsh", ["-c" | "-lc" | "-ec", script])
                 if !script.starts_with(['-', '+']) =>
             {
@@ -65,8 +72,12 @@ impl Shell {
             ("rm" | "chmod" | "chown" | "chgrp" | "shred" | "unlink", _) => {
                 self.each(&arguments, "", &["fs.write"], true)
             }
-            ("cp", _) => self.transfer(&arguments, &["fs.read"]),
-            ("mv" | "ln", _) => self.transfer(&arguments, &["fs.read", "fs.write"]),
+            ("cp" | "mv" | "ln", _) => {
+                let on_sources =
+                    if name == "cp" { &["fs.read"][..] } else { &["fs.read", "fs.write"] };
+                self.transfer(&arguments, on_sources);
+                self.changes.has_placed_link |= has_flag(&arguments, "s", &[]);
+            }
             _ => {
                 let is_in_place = name == "sed" && has_flag(&arguments, "i", &["--i"]);
                 if is_in_place
@@ -76,6 +87,10 @@ impl Shell {
                 }
                 if name == "git" {
                     self.git(&arguments);
+                }
+                // It may read the folder that it runs in, and no word says so.
+                for folder in self.folders.iter().filter(|it| **it != self.start) {
+                    self.plan.file("fs.read", folder);
                 }
                 arguments.iter().for_each(|argument| self.name_file(argument));
                 subcommands = subcommands_in(&arguments);
@@ -126,17 +141,25 @@ impl Shell {
 
     /// Any program is taken to read the files and fetch the URLs that it is handed.
     fn name_file(&mut self, argument: &str) {
-        let value = argument.split_once('=').map(|(_, value)| value);
-        let attached = argument.strip_prefix('-').and_then(|rest| rest.get(1..));
-        let others =
-            [value, attached, argument.strip_prefix('@'), argument.split_once(':').map(|it| it.1)];
-        for name in others.into_iter().flatten().chain([argument]).filter(|name| !name.is_empty()) {
+        let mut names = attached_values(argument);
+        if names.len() > MOST_FLAGS {
+            return self.plan.doubt("one of its options is too long");
+        }
+        // The separator in `cut -d/`.
+        names.retain(|name| !matches!(*name, "/" | "."));
+        names.extend(argument.split_once('=').map(|(_, value)| value));
+        names.push(argument);
+        names.extend(names.iter().filter_map(|it| it.strip_prefix('@')).collect::<Vec<_>>());
+        // As in `HEAD:file` or `host:file`, which need not be the file here.
+        let elsewhere = argument.split_once(':').map(|(_, name)| (name, false));
+        let names = names.into_iter().map(|name| (name, true)).chain(elsewhere);
+        for (name, is_here) in names.filter(|(name, _)| !name.is_empty()) {
             let start = name.get(..8).unwrap_or_default().to_lowercase();
             if start.starts_with("http://") || start == "https://" {
                 self.plan.url("net.get", name);
             } else if !name.contains('\n') {
                 for path in self.paths(name) {
-                    if (name == argument || Some(name) == value) && may_exist(&path) {
+                    if is_here && may_exist(&path) {
                         self.plan.file("fs.read", &path);
                     }
                     self.plan.mentions.push(file_resource(path));
@@ -182,6 +205,7 @@ impl Shell {
             return self.each(arguments, "", &["fs.read"], true);
         };
         self.each(&[&["--"], sources].concat(), "", on_sources, true);
+        self.carry(sources);
         for target in self.paths(target) {
             for source in sources {
                 let name = Path::new(source)
@@ -205,10 +229,11 @@ impl Shell {
         {
             self.plan.doubt("its -- may be an option's value, with more options after it");
         }
-        options
-            .iter()
-            .filter(|it| it.starts_with("--file") || !it.starts_with("--"))
-            .for_each(|it| self.name_file(it));
+        let may_name_file = |option: &&&str| {
+            let long = ["--file", "--exclude-f", "--ignore-file"];
+            !option.starts_with("--") || long.iter().any(|it| option.starts_with(it))
+        };
+        options.iter().filter(may_name_file).for_each(|it| self.name_file(it));
         if flags.is_some_and(|flags| certain_operands(arguments, flags) < 2) {
             operands.push(".");
         }
@@ -228,6 +253,22 @@ impl Shell {
         if arguments.iter().any(|it| it.starts_with("--output") || it.starts_with("--no-ind")) {
             self.plan.doubt("git would write a file, or compare files that it does not track");
         }
+        let mut folders = self.paths("");
+        for [_, next] in arguments.array_windows().filter(|[option, _]| *option == "-C") {
+            let further = folders.iter().map(|it| it.join(next)).filter(|it| it.is_dir());
+            folders.extend(further.collect::<Vec<_>>());
+            if folders.len() > 64 {
+                return self.plan.doubt("where git runs cannot be told");
+            }
+        }
+        // From any folder of a repository, it shows the whole of it.
+        for folder in folders.iter().map(|it| PathBuf::from(file_resource(it))) {
+            let root = folder.ancestors().find(|it| it.join(".git").exists());
+            self.plan.file("fs.read", root.unwrap_or(&folder));
+        }
+        if arguments.contains(&"mv") {
+            self.carry(arguments);
+        }
     }
 
     fn find(&mut self, arguments: &[&str]) {
@@ -246,6 +287,29 @@ impl Shell {
             arguments.iter().copied().take_while(|it| !it.starts_with(['-', '(', '!'])).collect();
         self.each(&roots, ".", &["fs.read"], true);
     }
+}
+
+/// What may follow each letter of `-abcVALUE`.
+fn attached_values(argument: &str) -> Vec<&str> {
+    let cluster = argument.strip_prefix('-').unwrap_or_default();
+    let letters = cluster.bytes().take_while(u8::is_ascii_alphanumeric).count();
+    (1..=letters).filter_map(|at| cluster.get(at..)).collect()
+}
+
+/// Long options may be cut short, as far as they stay distinct.
+fn takes_list_of_files(name: &str, arguments: &[&str]) -> bool {
+    let (short, long): (_, &[_]) = match name {
+        "wc" | "du" => ("", &["--f"]),
+        "sort" => ("", &["--fil"]),
+        "diff" => ("", &["--fr", "--to"]),
+        "md5sum" | "sha1sum" | "sha256sum" | "sha512sum" | "shasum" | "cksum" => ("c", &["--c"]),
+        "tar" => ("T", &["--files"]),
+        "file" => ("f", &["--f"]),
+        "git" => ("", &["--pathspec-fr"]),
+        _ => ("", &["--files0-from", "--files-from"]),
+    };
+    // A `--` before it may be another option's value.
+    arguments.iter().any(|argument| has_flag(&[argument], short, long))
 }
 
 /// The options, and the operands.
@@ -319,6 +383,8 @@ fn is_one_of(name: &str, list: &str) -> bool {
 
 pub(super) const NO_FILE: &str = "/dev/null";
 const GREP_FLAGS: &str = "rRnilLwvcoqsHhFEPaxI";
+const USE_NO_FILES: &str = "echo printf true false : pwd sleep";
+const MOST_FLAGS: usize = 40;
 const READERS: &str =
     "cat head tail wc stat nl tac od cmp md5sum sha1sum sha256sum realpath readlink";
 const RUN_OTHERS: &str = ". source eval exec command builtin trap alias hash enable set shopt setopt export \

@@ -2,11 +2,15 @@ use std::fs;
 
 use crate::plan::Plan;
 
-/// The plan of a line in a folder that holds `a`, `.env`, `src/b.rs` and `src/-delete`, and its requests, in which that folder is `~`.
+/// The plan of a line in a folder that holds `a`, `.env`, `src/b.rs`, `src/-delete`, the link `lib/lnk` and the
+/// repository `other` with its folder `docs`, and its requests, in which that folder is `~`.
 fn plan(line: &str) -> (Plan, String) {
     let temp = tempfile::tempdir().unwrap();
     let folder = temp.path().canonicalize().unwrap();
-    fs::create_dir(folder.join("src")).unwrap();
+    for name in ["src", "lib", "other/.git", "other/docs"] {
+        fs::create_dir_all(folder.join(name)).unwrap();
+    }
+    std::os::unix::fs::symlink("../a", folder.join("lib/lnk")).unwrap();
     ["a", ".env", "src/b.rs", "src/-delete"]
         .iter()
         .for_each(|name| fs::write(folder.join(name), "").unwrap());
@@ -30,10 +34,10 @@ fn every_command_and_file_of_a_line_is_asked_for() {
         ("echo x >& b; echo y &> c", "write:~/b echo write:~/c"),
         ("echo \"$(whoami) `id`\" $HOME | wc -l", "whoami id echo wc"),
         ("cat <<E\n$(id)\nE", "id cat"),
-        ("git commit -m \"$(cat <<'E'\nFix $(it)\nE\n)\"", "cat git/commit"),
-        ("git -C src push", "read:~/src git git/src git/push"),
+        ("git commit -m \"$(cat <<'E'\nFix $(it)\nE\n)\"", "cat read:~ git/commit"),
+        ("git -C src push", "read:~ read:~/src git git/src git/push"),
         ("c'a't \\a ~/b", "read:~/a read:~/home/b cat"),
-        ("cat * .e*", "read:~/a read:~/src read:~/.env cat"),
+        ("cat * .e*", "read:~/a read:~/lib read:~/other read:~/src read:~/.env cat"),
         ("cd src && head -n 5 b.rs", "cd read:~/src/b.rs head"),
         ("cd src; cat b.rs", "cd read:~/b.rs read:~/src/b.rs cat"),
         ("(cd src); ls", "cd read:~ ls"),
@@ -48,6 +52,15 @@ fn every_command_and_file_of_a_line_is_asked_for() {
         ("rg src", "read:~/src read:~ rg walk:~/src walk:~"),
         ("rg -g a src", "read:~/a read:~/src read:~ rg walk:~/src walk:~"),
         ("mkdir n && grep x n/../a", "write:~/n mkdir read:~/n/../a grep"),
+        ("grep -fa", "read:~/a grep"),
+        ("grep -nif.env --exclude-from=a", "read:~/.env read:~/a grep"),
+        ("curl -d@a -F f=@.env", "read:~/a read:~/.env curl"),
+        ("cut -d/ -f2", "cut"),
+        ("cd other/docs && git log -p", "cd read:~/other read:~/other/docs git/log"),
+        ("git -C other/docs log", "read:~ read:~/other read:~/other/docs git git/log"),
+        ("cd src && make", "cd read:~/src make"),
+        ("mv a b && cat b", "read:~/a write:~/a write:~/b mv read:~/b cat"),
+        ("cd lib && ln -s lnk b && echo done", "cd read:~/a write:~/a write:~/lib/b ln echo"),
         ("find -name x", "read:~ find walk:~"),
     ] {
         let (plan, requests) = plan(line);
@@ -89,6 +102,20 @@ fn what_cannot_be_understood_is_in_doubt() {
         "cp -t src a",
         "git log --output=.git/config",
         "git diff --no-index . src",
+        "mv lib s2 && cat s2/lnk",
+        "cp -r lib s2; echo x > s2/lnk",
+        "mv lib/lnk b && bash -c 'cat b'",
+        "git mv lib s2 && cd s2 && cat lnk",
+        "ln -s a src/b && cat src/b",
+        "(sleep 1; cat s2/lnk) & mv lib s2",
+        "for x in 1 2; do cat s2/lnk; mv lib s2; done",
+        "touch ./--pre=id && rg x *",
+        "wc --files0-from=a",
+        "wc --f a",
+        "du --exclude -- --files0-from a",
+        "sort --files0-from=a",
+        "sha256sum -c a",
+        "diff --from-file=src lib",
         &"id; ".repeat(9000),
     ] {
         assert!(plan(line).0.doubt.is_some(), "{line:.80}");

@@ -41,6 +41,7 @@ impl Shell {
         if !unquoted.contains(['*', '?']) {
             return vec![Some(text)];
         }
+        self.changes.has_glob = true;
         match self.matches(&glob) {
             Some(found) if found.is_empty() => vec![Some(text)],
             Some(found) => found.into_iter().map(Some).collect(),
