@@ -38,7 +38,10 @@ fn the_files_of_version_1_still_open_and_bear_each_other_out() {
     let (public, private) = folder.load::<Sealed>(&file).unwrap().unwrap().parts().unwrap();
     assert!(public.object_attributes().fixed_tpm() && !private.is_empty());
     let salt = folder.salt("vault-host.2031-01", || bail!("the salt was not found")).unwrap();
-    assert_eq!(Hash(salt).to_string(), "@SALT@");
+    assert_eq!(
+        Hash(salt).to_string(),
+        "deda4b5f58dde256346a22850e5cbf0ec1dd215da9fe3a72110c1421f0d922ff"
+    );
 }
 
 #[test]

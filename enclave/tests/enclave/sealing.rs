@@ -180,15 +180,3 @@ fn an_upgrade_carries_the_log_on_only_once_the_council_has_approved_it() {
         ["refusal guest.run superseded", "intent guest.run", "Succeeded"]
     );
 }
-
-#[test]
-fn zz_golden() {
-    let mut rig = Rig::new(&["guest.run"]);
-    rig.machine.stop();
-    Command::new("cp")
-        .arg("-r")
-        .arg(rig.dir.path())
-        .arg("/tmp/w/scratch-enclave/gold")
-        .status()
-        .unwrap();
-}

@@ -86,24 +86,4 @@ fn golden(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/record/golden").join(name)
 }
 
-const ROOT: &str = "@ROOT@";
-
-#[test]
-fn zz_generate() {
-    let (fixture, _) = Fixture::filled(TINY, 4);
-    let log = fixture.open();
-    log.append(&outcome(0, 1), Parts::NONE).unwrap();
-    let head = log.flush().unwrap();
-    fs::create_dir_all(golden("log")).unwrap();
-    fs::write(golden("keys"), log.keyring().export(1..=2, &[Part::Resource]).unwrap()).unwrap();
-    drop(log);
-    fs::write(
-        golden("excerpt"),
-        fixture.reader().excerpt(1..=2, &[Part::Resource], &head).unwrap().to_bytes(),
-    )
-    .unwrap();
-    for f in fixture.files() {
-        fs::copy(&f, golden("log").join(f.file_name().unwrap())).unwrap();
-    }
-    fs::write("/tmp/w/scratch-audit/root", hex::encode(head.root)).unwrap();
-}
+const ROOT: &str = "493abb7dc166ebc249d87a650a30b12bb21d8c4b5a98c9d530055ea90c2d056a";

@@ -164,30 +164,3 @@ fn an_export_that_stops_short_of_the_order_gets_no_receipt_and_is_a_fault() {
     rig.home.qk(&format!("unseal {unseal} --out r.age")).fails_saying(&["posts no receipt"]);
     assert_eq!(findings(&read(&rig, "r.age", 1)["report"]), ["cut_tail 2-3"]);
 }
-
-#[test]
-fn zz_generate() {
-    let rig = Rig::with_custody();
-    rig.work().shutdown().wait().unwrap();
-    let theft =
-        super::dishonest::slip_in(&rig, rig.chain.time(), allowed("fs.read", 0), "/etc/shadow");
-    let origin = format!("qkernel/acme-council/{LOG}");
-    rig.home.write(
-        "c.note",
-        theft.checkpoint(&origin, &qkernel_scenario::host_key("acme-host")).unwrap().as_bytes(),
-    );
-    super::dishonest::let_the_host_anchor(&rig, theft);
-    rig.home.qk("archive send --to archive").exits(0);
-    let (_, unseal) = rig.propose_unseal(VISIT, 2, 3);
-    rig.commit(unseal);
-    rig.home
-        .qk(&format!("unseal {unseal} --out range.age --detail --visitor 'Globex Ltd'"))
-        .exits(0);
-    release(&rig, unseal, EXEC).exits(0);
-    rig.home.qk("audit replay --export history.jsonl").exits(0);
-    let dir = rig.dir(LOG);
-    rig.home.qk(&format!("audit bundle {} --checkpoint c.note --scope tenant-a --scope {VISIT} --unsealed range.age {AS_AUDITOR} --disclose-resources --out evidence.tar", dir.display())).exits(1);
-    rig.home
-        .write("verified.json", rig.home.qk("audit verify evidence.tar --json").exits(1).stdout);
-    copy_folder(&rig.home.path(""), "/tmp/w/scratch-audit/gen".as_ref());
-}

@@ -198,10 +198,10 @@ fn the_installer_keeps_other_settings_and_a_hook_that_cannot_start_still_refuses
     let mut shell = Command::new("sh");
     shell.args(["-c", entries[1]["hooks"][0]["command"].as_str().unwrap()]).env_clear();
     Ran::of(shell.stdin(File::open(&input).unwrap())).exits(0);
-    assert_eq!(super::operating::doctor(&rig, "")["hook"]["status"], "ok");
+    assert_eq!(super::oversight::doctor(&rig, "")["hook"]["status"], "ok");
     fs::set_permissions(&program, Permissions::from_mode(0o644)).unwrap();
     Ran::of(shell.stdin(File::open(&input).unwrap())).fails_saying(&["could not run", "qk doctor"]);
-    let check = super::operating::doctor(&rig, "")["hook"].take();
+    let check = super::oversight::doctor(&rig, "")["hook"].take();
     assert!(
         check["status"] == "failed" && check["fix"].as_str().unwrap().contains("executable"),
         "{check}"
