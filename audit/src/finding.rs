@@ -61,7 +61,7 @@ pub enum Kind {
     ErasedWithoutOrder,
     /// A record is dated before something that came before it.
     Backdated,
-    /// A record is dated after the anchor that covers it.
+    /// A permit is dated after the anchor that covers it.
     Postdated,
     /// A record names a state that the chain never had.
     FalseState,
@@ -119,6 +119,8 @@ pub enum Kind {
     FinishedAfterStop,
     /// The history does not say enough about a block's time to rule out stale state.
     AgeUnknown,
+    /// Records that permit nothing are dated after the anchor that covers them.
+    ClockAhead,
     /// The council ordered this log erased.
     Erased,
     /// It did, and this copy still holds sealed parts.

@@ -1,7 +1,7 @@
 //! Now is the later of the host's clock and the chain's, so turning a clock back revives nothing.
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use qkernel_charter::Time;
 use rustix::time::{ClockId, clock_gettime};
@@ -21,13 +21,15 @@ impl Clock {
     }
 
     pub(crate) fn now(&self) -> Moment {
-        self.later_of(ClockId::Realtime, ClockId::Monotonic)
+        // Through the C library, where a test can move it.
+        let wall = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
+        self.later_of(wall.try_into().unwrap_or(i64::MAX), ClockId::Monotonic)
     }
 
     /// Up to one kernel tick behind, and several times cheaper. It is for answers that permit nothing.
     pub(crate) fn roughly_now(&self) -> Time {
         #[cfg(target_os = "linux")]
-        return self.later_of(ClockId::RealtimeCoarse, ClockId::MonotonicCoarse).time();
+        return self.later_of(read(ClockId::RealtimeCoarse), ClockId::MonotonicCoarse).time();
         #[cfg(not(target_os = "linux"))]
         return self.now().time();
     }
@@ -43,8 +45,8 @@ impl Clock {
         self.chain_at_zero.fetch_max(at_zero, Relaxed);
     }
 
-    fn later_of(&self, wall: ClockId, monotonic: ClockId) -> Moment {
-        Moment(read(wall).max(self.chain_at_zero.load(Relaxed).saturating_add(read(monotonic))))
+    fn later_of(&self, wall: i64, monotonic: ClockId) -> Moment {
+        Moment(wall.max(self.chain_at_zero.load(Relaxed).saturating_add(read(monotonic))))
     }
 }
 

@@ -178,7 +178,7 @@ impl<'a> Pass<'a> {
         'a: 's,
     {
         let record = &stored.record;
-        let at = At { index: stored.index, time: time_of(record.time_micros) };
+        let mut at = At { index: stored.index, time: time_of(record.time_micros) };
         let (passed, covering) = (self.last_passed(), self.anchors.get(self.passed));
         let history = (self.replay, states);
         let state = record
@@ -186,7 +186,9 @@ impl<'a> Pass<'a> {
             .and_then(|named| current.resolve(named, at, covering, history, self.findings));
         // A host with no state has only its own clock, and permits nothing.
         if let Some(state) = state {
-            self.timing.check_date(at, state, (passed.as_ref(), covering), self.findings);
+            let dated = (at, matches!(record.event, Event::Intent(_)));
+            at.time =
+                self.timing.check_date(dated, state, (passed.as_ref(), covering), self.findings);
             self.end = self.end.max(at.time);
         }
         self.is_sealed |= stored.sealed(Part::Resource).or(stored.sealed(Part::Detail)).is_some();

@@ -26,13 +26,14 @@ impl Timing {
     }
 
     /// `passed` is the last anchor that does not cover the record, and `covering` the first that does.
+    /// It gives the time by which to judge the record.
     pub(super) fn check_date(
         &mut self,
-        at: At,
+        (at, is_permit): (At, bool),
         state: &State,
         (passed, covering): (Option<&Anchored<'_>>, Option<&Anchored<'_>>),
         findings: &mut Findings,
-    ) {
+    ) -> Time {
         let (time, drift) = (at.time, drift_seconds(state.limits));
         self.latest_block = self.latest_block.max(state.made.earliest);
         self.oldest_waiting.get_or_insert((at, state.limits.anchor_interval_seconds));
@@ -56,12 +57,22 @@ impl Timing {
             backdated("it is not in the anchor of", anchor.time());
         }
         match covering.map(Anchored::time).filter(|anchored| time > anchored.plus(drift)) {
-            Some(anchored) => {
+            Some(anchored) if is_permit => {
                 let message = format_args!("it is dated {time}, but was anchored at {anchored}");
                 findings.add(Kind::Postdated, at, message);
             }
-            None => self.latest_claim = self.latest_claim.max(time),
+            // An honest host whose clock is wrong finds every state stale, and records its refusals.
+            Some(_) => {
+                let message = "the host's clock ran ahead, so these are dated after their anchor; none is a permit";
+                findings.stretch(Kind::ClockAhead, at, message);
+                return self.latest_claim.max(self.latest_block);
+            }
+            None if is_permit || covering.is_some() => {
+                self.latest_claim = self.latest_claim.max(time)
+            }
+            None => {}
         }
+        time
     }
 
     pub(super) fn check_freshness(&mut self, at: At, state: &State, findings: &mut Findings) {

@@ -55,7 +55,9 @@ pub(crate) async fn keep_anchoring(host: Arc<Host>) {
     while host.anchoring.is_on() {
         let is_urgent = timeout(TICK, host.anchoring.is_urgent.notified()).await.is_ok();
         let (now, limits) = (host.clock.now().time(), host.snapshot.load().limits);
-        if !is_urgent && now.seconds_since(last_round) < limits.anchor_interval_seconds {
+        // A clock that is put back must not put the next round off.
+        let is_due = !(last_round..last_round.plus(limits.anchor_interval_seconds)).contains(&now);
+        if !is_urgent && !is_due {
             continue;
         }
         last_round = now;

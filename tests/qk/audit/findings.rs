@@ -1,12 +1,12 @@
 //! What deciding each record again finds.
 
 use qkernel_charter::MAX_ENTRY_BYTES;
-use qkernel_record::{Answer, Call, Completion, Event, StopSource, Verdict};
+use qkernel_record::{Answer, Call, Completion, Event, Parts, StopSource, Verdict};
 use qkernel_scenario::{EXEC, HOST, OPS, TENANT, mandate};
 use serde_json::json;
 
 use super::rig::CLERK;
-use super::scribe::{Scribe, allowed, anchor};
+use super::scribe::{Scribe, allowed, anchor, dated};
 
 fn read(host: &Scribe) {
     host.permit(allowed("fs.read", 0), "/data/q1.csv");
@@ -202,4 +202,19 @@ fn sealed_parts_that_are_gone_with_no_order_are_a_fault() {
     std::fs::remove_dir_all(host.home.path("logs/acme-host/tenant-a.2031-02")).unwrap();
     qkernel_record::erase(host.home.path("logs/acme-host/tenant-a.2031-01")).unwrap();
     assert_eq!(host.audit("", 1), ["erased_without_order 0"]);
+}
+
+#[test]
+fn a_permit_dated_after_its_anchor_is_a_fault_and_a_refusal_only_a_notice() {
+    let audit_of = |event: Event<'_>, code| {
+        let mut host = Scribe::new();
+        let tomorrow = dated(host.story.time.plus(86_400), host.state, event);
+        host.log.append(&tomorrow, Parts::NONE).unwrap();
+        read(&host);
+        host.anchor();
+        host.audit("", code)
+    };
+    let refusal = Event::Refusal(Call::new(CLERK, "fs.read", Verdict::Deny));
+    assert_eq!(audit_of(refusal, 0), ["clock_ahead 0"]);
+    assert!(audit_of(Event::Intent(allowed("pay.send", 0)), 1).contains(&"postdated 0".into()));
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use qkernel_charter::Hash;
+use qkernel_charter::{Hash, Time};
 use qkernel_hive::Role;
 use qkernel_scenario::{
     HOST, Proxy, SECOND_HOST, TENANT, TestChain, account_key, host_key, mandate,
@@ -44,6 +44,7 @@ impl Deployment {
         all.start_mirror();
         for (place, host) in HOSTS.into_iter().enumerate() {
             all.configure(host);
+            all.set_clock(place, None);
             all.start_host(place);
         }
         all
@@ -58,7 +59,24 @@ impl Deployment {
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", r#"trap '' XFSZ; exec "$0" gateway --config "$1""#, QK]);
         shell.arg(self.home.path(HOSTS[place]).join("qk.toml"));
-        self.hosts[place] = Some(Running::of(shell.env_clear().env("HOME", self.home.path(""))));
+        shell.env_clear().env("HOME", self.home.path(""));
+        // The loader puts this machine's library folder in place of `$LIB`.
+        shell.env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1");
+        shell.env("FAKETIME_TIMESTAMP_FILE", self.home.path(HOSTS[place]).join("clock"));
+        shell.envs([
+            ("FAKETIME_NO_CACHE", "1"),
+            ("DONT_FAKE_MONOTONIC", "1"),
+            ("NO_FAKE_STAT", "1"),
+        ]);
+        self.hosts[place] = Some(Running::of(&mut shell));
+    }
+
+    /// Moves a host's wall clock, or puts it right.
+    pub(super) fn set_clock(&self, place: usize, time: Option<Time>) {
+        let real = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() as i64;
+        let draft =
+            self.home.write("clock", format!("{:+}", time.map_or(0, |it| it.unix() - real)));
+        std::fs::rename(draft, self.home.path(HOSTS[place]).join("clock")).unwrap();
     }
 
     pub(super) fn sockets(&self) -> [PathBuf; 2] {

@@ -17,6 +17,7 @@ pub(super) enum Fault {
     LaggingNode,
     DroppedConnections,
     ClockJump,
+    WrongHostClock,
     FullDisk,
     KilledHost,
     KilledMirror,
@@ -65,6 +66,13 @@ impl Fault {
                 load.go_on_for(tries);
             }
             Self::ClockJump => all.chain.wait(rng.choice([100, 4_000, 40 * 86_400]).unwrap()),
+            Self::WrongHostClock => {
+                let ahead = rng.choice([4_000, 40 * 86_400]).unwrap();
+                all.set_clock(host, Some(all.chain.time().plus(ahead)));
+                load.until_refused(host, "stale");
+                load.go_on_for(tries);
+                all.set_clock(host, None);
+            }
             Self::FullDisk => {
                 let process = all.hosts[host].as_ref().unwrap().id();
                 let nothing = Rlimit { current: Some(0), maximum: Some(0) };
