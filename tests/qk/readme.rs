@@ -51,3 +51,22 @@ fn the_manual_lists_every_setting() {
     settings.retain(|key| !page.contains(&format!("`{key}`")));
     assert_eq!(settings, [""; 0], "docs/config.md lacks these");
 }
+
+#[test]
+fn every_test_that_the_manual_names_exists() {
+    let text_of = |folder: &str, extension: &str| -> String {
+        let is_ours = |it: &walkdir::DirEntry| it.file_name() != "target";
+        let files = walkdir::WalkDir::new(project_file(folder)).into_iter().filter_entry(is_ours);
+        let files = files.flatten().filter(|it| it.path().extension() == Some(extension.as_ref()));
+        files.map(|it| std::fs::read_to_string(it.path()).unwrap()).collect()
+    };
+    let (manual, code) = (text_of("docs", "md"), text_of("", "rs"));
+    // Only a test has a name of over five words.
+    let is_test = |span: &&str| {
+        span.matches('_').count() > 4 && span.chars().all(|it| it == '_' || it.is_alphanumeric())
+    };
+    let mut named: Vec<_> = manual.split('`').filter(is_test).collect();
+    assert!(named.len() > 30, "{named:?}");
+    named.retain(|name| !code.contains(&format!("fn {name}(")));
+    assert_eq!(named, [""; 0]);
+}
