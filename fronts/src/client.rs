@@ -7,13 +7,13 @@ use axum::body::Bytes;
 use axum::http::{HeaderValue, Method, Request, header};
 use qkernel_gateway::{Answer, BreakGlass, Escalation};
 use qkernel_hive::Transaction;
-use reqwest::{ClientBuilder, Response};
+use qkernel_hive::http::{self, read_body, root_cause};
+use reqwest::{ClientBuilder, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::api::{Watch, Watched};
-use crate::error::root_cause;
 use crate::socket::{MAX_IDLE, Socket};
 use crate::{Activity, Address, Ask, Error, Finish, Grant, Problem, Ruling, Token};
 
@@ -45,7 +45,7 @@ impl Client {
         let transport = match &address {
             Address::Unix(path) => Transport::Socket(Arc::new(Socket::new(path.clone()))),
             Address::Url(url) => {
-                let built = builder(url.scheme()).build();
+                let built = builder(url).build();
                 Transport::Web(built.map_err(|error| Error::Settings(root_cause(&error)))?)
             }
         };
@@ -158,7 +158,9 @@ impl Client {
                 let request = request.map_err(|it| root_cause(&it))?.try_into();
                 let reply = http.execute(request.map_err(|it| root_cause(&it))?).await;
                 let reply = reply.map_err(|it| root_cause(&it))?;
-                Ok((reply.status().as_u16(), read_body(reply, MAX_REPLY_BYTES).await?.into()))
+                let status = reply.status().as_u16();
+                let body = read_body(reply, MAX_REPLY_BYTES).await.map_err(|it| it.to_string())?;
+                Ok((status, body.into()))
             }
         }
     }
@@ -191,28 +193,8 @@ impl Question<'_> {
 }
 
 /// An HTTP client that goes where it is told and nowhere else.
-pub(crate) fn builder(scheme: &str) -> ClientBuilder {
-    // It fails only if a provider is installed already.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let builder = reqwest::Client::builder()
-        .no_proxy()
-        .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(PATIENCE)
-        .pool_idle_timeout(MAX_IDLE);
-    // Loading the system's roots would take longer than all the rest of a hook.
-    if scheme == "https" { builder } else { builder.tls_certs_only([]) }
-}
-
-pub(crate) async fn read_body(mut reply: Response, limit: usize) -> Result<Vec<u8>, String> {
-    let mut body = Vec::new();
-    while let Some(chunk) = reply.chunk().await.map_err(|error| root_cause(&error))? {
-        if body.len() + chunk.len() > limit {
-            return Err(format!("its reply has over {limit} bytes"));
-        }
-        body.extend_from_slice(&chunk);
-    }
-    Ok(body)
+pub(crate) fn builder(url: &Url) -> ClientBuilder {
+    http::client_of(url).no_proxy().connect_timeout(PATIENCE).pool_idle_timeout(MAX_IDLE)
 }
 
 const PATIENCE: Duration = Duration::from_secs(8);

@@ -38,9 +38,3 @@ impl<T> During<T> for io::Result<T> {
         self.map_err(|cause| Error::Io { action, path: path.to_owned(), cause })
     }
 }
-
-/// The innermost cause, since the outer ones of an HTTP client only repeat the URL.
-pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let causes = std::iter::successors(Some(error), |error| error.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
-}

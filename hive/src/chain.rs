@@ -21,9 +21,10 @@ impl Chain {
     pub(crate) const DEFAULT_SPELLING: Self =
         Self { id: ChainId::MAINNET, key_prefix: KeyPrefix::STM, testnet: false };
 
-    /// The usual settings for this id.
+    /// The usual settings for this id. A private chain is taken to run testnet builds.
     pub fn new(id: ChainId) -> Self {
-        Self { id, key_prefix: KeyPrefix::STM, testnet: id == ChainId::TESTNET }
+        let testnet = !matches!(id, ChainId::MAINNET | ChainId::MIRRORNET);
+        Self { id, key_prefix: KeyPrefix::STM, testnet }
     }
 
     /// The legacy pack as this network writes it.
@@ -106,3 +107,15 @@ impl fmt::Display for KeyPrefix {
 }
 
 travels_as_text!(KeyPrefix);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_private_chain_spells_its_coins_as_a_testnet_does() {
+        let pack = |id: &str| Chain::new(id.parse().unwrap()).legacy_pack();
+        assert_eq!([pack("mainnet"), pack("mirrornet")], [Pack::Legacy; 2]);
+        assert_eq!([pack("testnet"), pack(&"07".repeat(32))], [Pack::LegacyTestnet; 2]);
+    }
+}

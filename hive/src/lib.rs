@@ -21,6 +21,8 @@ mod chain;
 mod client;
 mod escape;
 mod hash;
+#[doc(hidden)]
+pub mod http;
 mod key;
 mod key_choice;
 mod operation;

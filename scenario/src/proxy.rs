@@ -44,9 +44,7 @@ type Change = Box<dyn FnMut(&Call, &mut Value) + Send>;
 impl Proxy {
     /// An honest proxy, until it is told otherwise.
     pub async fn start(chain: &TestChain) -> Self {
-        // reqwest wants a TLS provider even for plain HTTP, and making a Hive client installs one.
-        drop(chain.client());
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let http = qkernel_hive::http::client_of(&chain.url().parse().unwrap()).build().unwrap();
         let relay = Arc::new(Relay { upstream: chain.url(), http, script: Mutex::default() });
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());

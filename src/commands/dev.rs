@@ -62,6 +62,7 @@ pub(super) async fn run(
     };
     match command {
         Command::Up(Args { dir, timelock, listen }) => {
+            listen.into_iter().for_each(super::devnet::warn_if_exposed);
             up(&dir, Plan { listen, timelock, ..plan }, output).await
         }
         Command::Found { dir, devnet } => {

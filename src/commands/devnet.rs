@@ -46,11 +46,7 @@ pub(super) async fn run(
     // A config file is not read here, lest it give a toy chain mainnet's id.
     options.chain_id = overrides.chain_id.unwrap_or(ChainId::TESTNET);
     let devnet = Devnet::start(options).await?;
-    if !args.listen.ip().is_loopback() {
-        note(
-            "warning: anyone who can reach this address can spend its funds, skip its time and fork it",
-        );
-    }
+    warn_if_exposed(args.listen);
 
     let (rpc, chain_id, key) = (devnet.url(), devnet.chain().id, devnet.initminer_key().to_wif());
     output.result(
@@ -64,4 +60,12 @@ pub(super) async fn run(
     stop.cancelled().await;
     devnet.shutdown().await;
     Ok(ExitCode::SUCCESS)
+}
+
+pub(super) fn warn_if_exposed(address: SocketAddr) {
+    if !address.ip().is_loopback() {
+        note(
+            "warning: anyone who can reach this address can spend its funds, skip its time and fork it",
+        );
+    }
 }

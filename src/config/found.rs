@@ -1,7 +1,6 @@
 //! A `qk.toml` that merely lies in the present folder, which may be a stranger's.
 
 use std::fs::{self, Metadata};
-use std::net::IpAddr;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -67,8 +66,7 @@ impl Config {
 
 pub(super) fn is_local(address: &Address) -> bool {
     let Address::Url(url) = address else { return true };
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|it: IpAddr| it.is_loopback())
+    qkernel_hive::http::is_loopback(url)
 }
 
 const NAME_IT: &str = "read it, and if you trust it, name it with --config qk.toml or QK_CONFIG";

@@ -36,7 +36,10 @@ pub async fn fetch_model(
         .with_context(|| format!("cannot create {}", parent.display()))?;
     // The folder appears only when it is whole.
     let draft = tempfile::Builder::new().prefix(".fetching-").tempdir_in(parent)?;
-    let client = crate::http_client().connect_timeout(PATIENCE).read_timeout(PATIENCE).build()?;
+    let client = qkernel_hive::http::any_client()
+        .connect_timeout(PATIENCE)
+        .read_timeout(PATIENCE)
+        .build()?;
     let mut fetch = async |file: &str| {
         report(file);
         let url = format!("{}/{name}/resolve/main/{file}", hub.trim_end_matches('/'));

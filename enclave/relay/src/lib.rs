@@ -37,12 +37,6 @@ pub fn read_guest(path: &std::path::Path) -> anyhow::Result<Vec<u8>> {
         .into())
 }
 
-fn http_client() -> reqwest::ClientBuilder {
-    #[allow(deprecated, reason = "the Hive client's provider, whichever is set up first")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder()
-}
-
 fn random() -> anyhow::Result<zeroize::Zeroizing<[u8; 32]>> {
     let mut bytes = zeroize::Zeroizing::new([0; 32]);
     getrandom::fill(&mut *bytes)

@@ -6,29 +6,24 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use qkernel_airlock::Notarized;
 use qkernel_charter::{EntryId, Hash};
+use qkernel_hive::http;
 use tokio::task::JoinSet;
 
 /// The notaries, as a relay asks them.
-pub struct Notaries {
-    client: reqwest::Client,
-    urls: Vec<reqwest::Url>,
-}
+pub struct Notaries(Vec<(reqwest::Client, reqwest::Url)>);
 
 impl Notaries {
     /// Those at these URLs.
     pub fn new(urls: &[String]) -> Result<Self> {
         ensure!(!urls.is_empty(), "no notary is named; list their URLs in enclave.notaries");
-        let parse = |url: &String| {
-            let parsed =
-                reqwest::Url::parse(&format!("{}/v1/sighting/", url.trim_end_matches('/')));
-            let parsed = parsed.ok().filter(|it| matches!(it.scheme(), "http" | "https"));
-            parsed.with_context(|| {
-                format!("the notary {url} is no URL; write it as http://HOST:PORT")
-            })
+        let connect = |text: &String| {
+            let url = http::parse_url(&format!("{}/v1/sighting/", text.trim_end_matches('/')));
+            let url = url.with_context(|| {
+                format!("the notary {text} is no URL; write it as http://HOST:PORT")
+            })?;
+            Ok((http::client_of(&url).timeout(PATIENCE).build()?, url))
         };
-        let client =
-            crate::http_client().timeout(PATIENCE).redirect(reqwest::redirect::Policy::none());
-        Ok(Self { client: client.build()?, urls: urls.iter().map(parse).collect::<Result<_>>()? })
+        urls.iter().map(connect).collect::<Result<_>>().map(Self)
     }
 
     /// At least `needed` sightings of one state, from different keys. The enclave checks whose they are.
@@ -41,9 +36,9 @@ impl Notaries {
         needed: usize,
     ) -> Result<Vec<Notarized>> {
         let mut asked = JoinSet::new();
-        for url in &self.urls {
+        for (client, url) in &self.0 {
             let (request, host) =
-                (self.client.get(format!("{url}{nonce}")), url.origin().ascii_serialization());
+                (client.get(format!("{url}{nonce}")), url.origin().ascii_serialization());
             asked.spawn(
                 async move { ask(request).await.with_context(|| format!("the notary {host}")) },
             );
@@ -75,11 +70,8 @@ impl Notaries {
 
 async fn ask(request: reqwest::RequestBuilder) -> Result<Notarized> {
     let response = request.send().await.and_then(reqwest::Response::error_for_status);
-    let (mut response, mut body) = (response.map_err(reqwest::Error::without_url)?, Vec::new());
-    while let Some(chunk) = response.chunk().await? {
-        body.extend(chunk);
-        ensure!(body.len() <= MAX_REPLY_BYTES, "its reply is too long");
-    }
+    let response = response.map_err(reqwest::Error::without_url)?;
+    let body = http::read_body(response, MAX_REPLY_BYTES).await?;
     Ok(serde_json::from_slice(&body)?)
 }
 

@@ -9,6 +9,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use parking_lot::Mutex;
 use qkernel_charter::Hash;
+use qkernel_hive::http::{parse_url, read_body, root_cause};
 use reqwest::Response;
 use serde_json::Value;
 use url::Url;
@@ -17,7 +18,6 @@ use super::admission::respond_or_pass;
 use super::link::{Link, Waiting};
 use super::message::{CURRENT_REVISION, MAX_MESSAGE_BYTES, Message};
 use super::{Mapping, pin, sse};
-use crate::error::root_cause;
 use crate::{Error, Token, client};
 
 /// A server that is reached over Streamable HTTP.
@@ -46,12 +46,10 @@ pub(super) struct Messages {
 impl Remote {
     /// `token` is the proxy's own for that server. No client's is ever passed on.
     pub fn new(url: &str, token: Option<Token>) -> Result<Self, Error> {
-        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| {
+        let url = parse_url(url).ok_or_else(|| {
             Error::Settings("the server's URL must look like https://host/mcp".into())
         })?;
-        let http =
-            client::builder(url.scheme()).build().map_err(|it| Error::Settings(root_cause(&it)))?;
+        let http = client::builder(&url).build().map_err(|it| Error::Settings(root_cause(&it)))?;
         Ok(Self { url, token, http })
     }
 }
@@ -163,7 +161,7 @@ impl Messages {
     pub(super) async fn next(&mut self) -> Result<Option<sse::Event>, String> {
         let Some(stream) = &mut self.stream else {
             let Some(response) = self.response.take() else { return Ok(None) };
-            let body = client::read_body(response, MAX_MESSAGE_BYTES).await?;
+            let body = read_body(response, MAX_MESSAGE_BYTES).await.map_err(|it| it.to_string())?;
             return Ok((!body.is_empty()).then_some((body, None)));
         };
         loop {

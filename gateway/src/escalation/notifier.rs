@@ -2,12 +2,11 @@
 
 use std::ffi::OsString;
 use std::fmt;
-use std::net::IpAddr;
 use std::process::Stdio;
 use std::time::Duration;
 
+use qkernel_hive::http;
 use reqwest::header::CONTENT_TYPE;
-use reqwest::redirect::Policy;
 use reqwest::{Client, Url};
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
@@ -31,21 +30,10 @@ impl Notifier {
     /// Posts each notice to an `http` or `https` URL, and follows no redirect.
     pub fn webhook(url: &str) -> Result<Self, Error> {
         // The text is never quoted, since a webhook's path is often its password.
-        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url =
-            url.ok_or(Error::BadNotifier("a webhook's URL must look like https://host/path"))?;
-        #[allow(deprecated, reason = "the Hive client's provider, whichever is set up first")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut builder = Client::builder().redirect(Policy::none());
-        if url.scheme() == "http" {
-            builder = builder.tls_certs_only([]);
-        }
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
-            builder = builder.no_proxy();
-        }
+        let url = http::parse_url(url)
+            .ok_or(Error::BadNotifier("a webhook's URL must look like https://host/path"))?;
         let no_tls = Error::BadNotifier("an https webhook needs root certificates; install them");
-        Ok(Self(Channel::Webhook(builder.build().map_err(|_| no_tls)?, url)))
+        Ok(Self(Channel::Webhook(http::client_of(&url).build().map_err(|_| no_tls)?, url)))
     }
 
     /// Runs a program and its arguments, with no shell, and gives it each notice on standard input.

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use qkernel_charter::{CUSTOM_JSON_ID, Realm};
+use qkernel_hive::http;
 use qkernel_hive::{Client, HistoryQuery, Operation};
 
 use crate::{Batch, Feed, FeedError, Mark, Placed, Sieve};
@@ -242,11 +243,7 @@ impl Feed for NodeFeed {
 
 /// `node` is a scheme, a host and perhaps a port.
 fn is_local(node: &str) -> bool {
-    let address = node.split_once("://").map_or(node, |(_, address)| address);
-    let host = address.split_once(':').map_or(address, |(host, _)| host);
-    host == "localhost"
-        || address.starts_with("[::1]")
-        || host.parse().is_ok_and(|host: std::net::Ipv4Addr| host.is_loopback())
+    http::parse_url(node).is_some_and(|url| http::is_loopback(&url))
 }
 
 const ATTEMPTS: u32 = 4;

@@ -1,17 +1,14 @@
 //! One exchange with one node.
 
-use std::{
-    error::Error,
-    fmt,
-    net::IpAddr,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
-};
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use reqwest::{Url, header::CONTENT_TYPE, redirect::Policy};
+use reqwest::{Url, header::CONTENT_TYPE};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 use super::{ClientError, ClientOptions, NodeFault, Refusal};
+use crate::http::{self, BodyError};
 use crate::{ChainId, escape::request_bytes, text::printable};
 
 pub(super) struct Node {
@@ -29,13 +26,11 @@ impl Node {
         chain: ChainId,
         options: &ClientOptions,
     ) -> Result<Self, ClientError> {
-        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        // The text is not quoted, since a URL can hold a password.
-        let url = url.ok_or_else(|| {
+        let url = http::parse_url(url).ok_or_else(|| {
             ClientError::Invalid("a Hive node's URL must look like https://host[:port]".into())
         })?;
         let name = url.origin().ascii_serialization();
-        let http = http_client(&url, options).map_err(|error| {
+        let http = http::client_of(&url).timeout(options.timeout).build().map_err(|error| {
             ClientError::Invalid(format!("cannot set up a client of {name}: {}", cause(&error)))
         })?;
         Ok(Self { url, name, http, chain, chain_checked: false.into(), options: *options })
@@ -89,21 +84,14 @@ impl Node {
 
     async fn post(&self, request: &[u8]) -> Result<Vec<u8>, NodeFault> {
         let post = self.http.post(self.url.clone()).header(CONTENT_TYPE, "application/json");
-        let mut response = post.body(request.to_vec()).send().await.map_err(|it| self.fault(it))?;
+        let response = post.body(request.to_vec()).send().await.map_err(|it| self.fault(it))?;
         if !response.status().is_success() {
             return Err(NodeFault::Status(response.status().as_u16()));
         }
-        let limit = self.options.max_reply_bytes;
-        let announced = usize::try_from(response.content_length().unwrap_or(0));
-        let announced = announced.ok().filter(|length| *length <= limit);
-        let mut body = Vec::with_capacity(announced.ok_or(NodeFault::TooLarge(limit))?);
-        while let Some(chunk) = response.chunk().await.map_err(|it| self.fault(it))? {
-            if chunk.len() > limit - body.len() {
-                return Err(NodeFault::TooLarge(limit));
-            }
-            body.extend_from_slice(&chunk);
-        }
-        Ok(body)
+        http::read_body(response, self.options.max_reply_bytes).await.map_err(|error| match error {
+            BodyError::TooLarge(limit) => NodeFault::TooLarge(limit),
+            BodyError::Lost(error) => self.fault(error),
+        })
     }
 
     fn fault(&self, error: reqwest::Error) -> NodeFault {
@@ -154,27 +142,6 @@ pub(super) fn result<'a, T: Deserialize<'a>>(reply: &'a str) -> Result<T, NodeFa
     }
 }
 
-fn http_client(url: &Url, options: &ClientOptions) -> reqwest::Result<reqwest::Client> {
-    // This fails only if the program has chosen a provider already, which is then the one used.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    // A redirect would let a node aim our requests at any address.
-    let mut builder = reqwest::Client::builder().redirect(Policy::none()).timeout(options.timeout);
-    if url.scheme() == "http" {
-        // Plain HTTP should work on a machine that has no root certificates.
-        builder = builder.tls_certs_only([]);
-    }
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
-        builder = builder.no_proxy();
-    }
-    builder.build()
-}
-
-/// The innermost error, since the outer ones only say that a request failed.
-fn cause(mut error: &dyn Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    printable(&error.to_string(), 200)
+fn cause(error: &reqwest::Error) -> String {
+    printable(&http::root_cause(error), 200)
 }
