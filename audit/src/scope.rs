@@ -61,8 +61,10 @@ impl Evidence {
         }
         let hosts: foldhash::HashSet<&str> =
             given.iter().filter_map(|log| Some(log.split_once('/')?.0)).collect();
+        // An empty log under a made-up name has no finding, and would otherwise narrow the audit to nothing.
+        let names_no_host = !given.is_empty() && !anchored().any(|log| hosts.contains(log.host()));
         let is_owed = |log: &&LogId| match self.scope.is_empty() {
-            true => hosts.contains(log.host()),
+            true => names_no_host || hosts.contains(log.host()),
             false => self.scope.iter().any(|it| it.holds(log)),
         };
         let missing = anchored().filter(is_owed).filter(|log| !given.contains(log.as_str()));

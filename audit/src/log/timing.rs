@@ -34,9 +34,8 @@ impl Timing {
         (passed, covering): (Option<&Anchored<'_>>, Option<&Anchored<'_>>),
         findings: &mut Findings,
     ) -> Time {
-        let (time, drift) = (at.time, drift_seconds(state.limits));
+        let (mut time, drift) = (at.time, drift_seconds(state.limits));
         self.latest_block = self.latest_block.max(state.made.earliest);
-        self.oldest_waiting.get_or_insert((at, state.limits.anchor_interval_seconds));
 
         let mut backdated = |what: &str, then: Time| {
             findings.add(
@@ -65,13 +64,18 @@ impl Timing {
             Some(_) => {
                 let message = "the host's clock ran ahead, so these are dated after their anchor; none is a permit";
                 findings.stretch(Kind::ClockAhead, at, message);
-                return self.latest_claim.max(self.latest_block);
+                // The date shows nothing, so it must excuse nothing that a true one would not.
+                let left_out = passed.map_or(0, |anchor| anchor.time().unix());
+                let earliest = Time::from_unix(left_out.saturating_sub_unsigned(in_flight));
+                time = earliest.max(self.latest_claim).max(self.latest_block);
             }
             None if is_permit || covering.is_some() => {
                 self.latest_claim = self.latest_claim.max(time)
             }
             None => {}
         }
+        self.oldest_waiting
+            .get_or_insert((At { time, ..at }, state.limits.anchor_interval_seconds));
         time
     }
 

@@ -1,7 +1,7 @@
 //! What deciding each record again finds.
 
 use qkernel_charter::MAX_ENTRY_BYTES;
-use qkernel_record::{Answer, Call, Completion, Event, Parts, StopSource, Verdict};
+use qkernel_record::{Answer, Call, Completion, Event, Log, Options, Parts, StopSource, Verdict};
 use qkernel_scenario::{EXEC, HOST, OPS, TENANT, mandate};
 use serde_json::json;
 
@@ -217,4 +217,36 @@ fn a_permit_dated_after_its_anchor_is_a_fault_and_a_refusal_only_a_notice() {
     let refusal = Event::Refusal(Call::new(CLERK, "fs.read", Verdict::Deny));
     assert_eq!(audit_of(refusal, 0), ["clock_ahead 0"]);
     assert!(audit_of(Event::Intent(allowed("pay.send", 0)), 1).contains(&"postdated 0".into()));
+}
+
+#[test]
+fn a_clock_that_seems_ahead_hides_no_late_anchor_and_no_missing_outcome() {
+    let refuse_tomorrow = |host: &Scribe| {
+        let refusal = Event::Refusal(Call::new(CLERK, "fs.read", Verdict::Deny));
+        let tomorrow = dated(host.story.time.plus(86_400), host.state, refusal);
+        host.log.append(&tomorrow, Parts::NONE).unwrap();
+    };
+    let mut host = Scribe::new();
+    let first_state = host.state;
+    refuse_tomorrow(&host);
+    host.write(Event::Intent(allowed("pay.send", 0)), None);
+    host.story.wait(7200);
+    host.anchor();
+    assert_eq!(host.audit("", 0), ["late_anchor 0-1", "clock_ahead 0", "open_intent 1"]);
+
+    // Only the anchor that lacks this record shows that it came after the call's time was up.
+    host.state = first_state;
+    refuse_tomorrow(&host);
+    host.anchor();
+    assert!(host.audit("", 1).contains(&"no_outcome 1".into()));
+}
+
+#[test]
+fn an_empty_log_under_a_made_up_name_stands_in_for_no_anchored_one() {
+    let mut host = Scribe::new();
+    read(&host);
+    host.anchor();
+    drop(Log::open(host.home.path("decoy"), "nobody/nothing", Options::default()).unwrap());
+    let report = host.qk("record decoy --json").exits(3).json();
+    assert_eq!(report["logs_not_given"], json!(["acme-host/tenant-a.2031-01"]));
 }

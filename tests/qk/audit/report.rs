@@ -66,8 +66,8 @@ fn every_form_names_a_log_that_the_host_kept_back() {
     host.anchor();
 
     let line = "record logs/acme-host/tenant-a.2031-01";
-    let screen = host.qk(&format!("{line} --html r.html --csv r.csv")).exits(0).stdout;
-    let json = host.qk(&format!("{line} --json")).exits(0).stdout;
+    let screen = host.qk(&format!("{line} --html r.html --csv r.csv")).exits(3).stdout;
+    let json = host.qk(&format!("{line} --json")).exits(3).stdout;
     let [page, table] =
         ["r.html", "r.csv"].map(|it| fs::read_to_string(host.home.path(it)).unwrap());
     for form in [screen, json, page, table] {
