@@ -33,7 +33,7 @@ pub(super) struct Extras {
 #[command(next_help_heading = "Evidence")]
 pub(super) struct Asked {
     /// What you asked for: a principal's logs, or one log; repeat it for more [default: every log of the same hosts]
-    #[arg(long, value_name = "PRINCIPAL|LOG")]
+    #[arg(long, value_name = "PRINCIPAL|LOG", value_parser = super::typed::<Scope>)]
     scope: Vec<Scope>,
 }
 

@@ -16,6 +16,7 @@ mod unsealed;
 mod why;
 
 use std::process::ExitCode;
+use std::str::FromStr;
 
 use qkernel_audit::{BlockStatus, Error, Outcome};
 
@@ -80,4 +81,11 @@ fn stopped_by_a_block(error: anyhow::Error, judges_blocks: bool) -> anyhow::Resu
     };
     output::report(&anyhow::anyhow!("{block}\n  {advice}"));
     Ok(if is_forged && judges_blocks { Outcome::FaultsFound } else { Outcome::CouldNotCheck })
+}
+
+/// An account, or a name that starts with one, as people write it: `@Tenant-A/clerk` is `tenant-a/clerk`.
+pub(super) fn typed<T: FromStr>(text: &str) -> Result<T, T::Err> {
+    let text = text.trim().trim_start_matches('@');
+    let (account, rest) = text.split_at(text.find('/').unwrap_or(text.len()));
+    (account.to_ascii_lowercase() + rest).parse()
 }

@@ -18,6 +18,7 @@ use crate::output::{Output, note};
 )]
 pub(crate) struct WhyArgs {
     /// The agent, as principal/name
+    #[arg(value_parser = super::typed::<String>)]
     agent: String,
 
     #[command(flatten)]
@@ -42,7 +43,7 @@ struct Asked {
     at: Option<Time>,
 
     /// The host that the call ran on
-    #[arg(long, value_name = "ACCOUNT")]
+    #[arg(long, value_name = "ACCOUNT", value_parser = super::typed::<String>)]
     host: Option<String>,
 
     /// The run that it belonged to

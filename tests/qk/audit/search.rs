@@ -123,3 +123,17 @@ fn a_lineage_is_a_tree_across_agents_and_logs_and_survives_a_cycle() {
     assert_eq!(tree(&format!("--correlation {}", "01".repeat(16))), tree("--run month-end"));
     assert_eq!(tree("--run other"), ["0 /data/loop-a", "1 /data/loop-b"]);
 }
+
+#[test]
+fn an_account_typed_with_an_at_sign_and_capitals_gets_the_same_answer() {
+    let host = three_days();
+    for line in [
+        "why {}/clerk fs.read:/data/q1.csv --at 2031-01-02",
+        "search logs --agent {}/clerk --from 2031-01-01 --to 2031-01-01",
+        "record logs --scope {}",
+    ] {
+        let [plain, typed] = ["tenant-a", "@Tenant-A"].map(|it| host.qk(&line.replace("{}", it)));
+        assert!(plain.stdout.contains("tenant-a"), "{plain:?}");
+        assert_eq!((typed.code, typed.stdout), (plain.code, plain.stdout));
+    }
+}
