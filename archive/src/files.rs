@@ -8,13 +8,17 @@ use tempfile::NamedTempFile;
 use zeroize::Zeroizing;
 
 use crate::Error;
-use crate::error::failed;
+use crate::error::{bad_file, failed};
 
-/// A longer file is cut short, and so fails to parse.
 pub(crate) fn read(path: &Path) -> Result<Zeroizing<Vec<u8>>, Error> {
+    let file = File::open(path).map_err(failed("read", path))?;
+    if file.metadata().map_err(failed("read", path))?.len() > MAX_BYTES {
+        return Err(bad_file(path, "a key or a file of shares", "it has over 64 MiB"));
+    }
     let mut bytes = Zeroizing::new(Vec::with_capacity(4096));
-    let read = File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes));
-    read.map(|_| bytes).map_err(failed("read", path))
+    // A pipe has no size. It is cut short, and so fails to parse.
+    file.take(MAX_BYTES).read_to_end(&mut bytes).map_err(failed("read", path))?;
+    Ok(bytes)
 }
 
 /// Makes a file that only its owner can read. It replaces none, and leaves none if it fails.
@@ -64,3 +68,15 @@ fn flush_parent(path: &Path) -> io::Result<()> {
 
 const DRAFT: &str = "draft";
 const MAX_BYTES: u64 = 64 << 20;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_or_a_file_of_shares_over_64_mib_is_refused() {
+        let file = NamedTempFile::new().unwrap();
+        file.as_file().set_len((64 << 20) + 1).unwrap();
+        assert!(read(file.path()).err().unwrap().to_string().ends_with("it has over 64 MiB"));
+    }
+}

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::body::{Body, to_bytes};
+use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
@@ -13,7 +13,7 @@ use axum::{Json, Router};
 use qkernel_charter::LogId;
 use serde_json::json;
 use tokio::net::TcpListener;
-use tokio::sync::{Mutex, Semaphore, watch};
+use tokio::sync::{Mutex, Semaphore, SemaphorePermit, watch};
 use tokio::task::block_in_place;
 use tokio::time::{sleep, timeout};
 
@@ -128,12 +128,24 @@ async fn holding(
 }
 
 async fn deliver(State(shared): State<Arc<Shared>>, body: Body) -> Response {
-    let read = async { (shared.uploads.acquire().await, to_bytes(body, MAX_DELIVERY_BYTES).await) };
-    let Ok((_place, Ok(bytes))) = timeout(UPLOAD_TIMEOUT, read).await else {
+    let Some((_place, bytes)) = upload(&shared.uploads, body, UPLOAD_TIMEOUT).await else {
         return answer(Err(Error::Refused("it is over 9 MiB, or took over a minute".into())));
     };
     let view = shared.view.lock().await;
     answer(block_in_place(|| shared.archive.take(&view, &bytes)))
+}
+
+/// The body, and the place that it takes up until it has been dealt with.
+async fn upload(
+    places: &Semaphore,
+    body: Body,
+    patience: Duration,
+) -> Option<(SemaphorePermit<'_>, Bytes)> {
+    let read = async {
+        let place = places.acquire().await.ok()?;
+        Some((place, to_bytes(body, MAX_DELIVERY_BYTES).await.ok()?))
+    };
+    timeout(patience, read).await.ok()?
 }
 
 fn answer(result: Result<Holding, Error>) -> Response {
@@ -155,3 +167,21 @@ const MAX_UPLOADS: usize = 16;
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const CHECK_INTERVAL: Duration = Duration::from_secs(30);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_upload_is_refused_past_its_size_or_when_no_place_comes_free_in_time() {
+        let (places, mut held) = (Semaphore::new(MAX_UPLOADS), Vec::new());
+        let of_size = |size: usize| Body::from(vec![0u8; size]);
+        assert!(upload(&places, of_size(9 << 20), UPLOAD_TIMEOUT).await.is_some());
+        assert!(upload(&places, of_size((9 << 20) + 1), UPLOAD_TIMEOUT).await.is_none());
+        for _ in 0..16 {
+            held.push(upload(&places, of_size(1), UPLOAD_TIMEOUT).await.unwrap());
+        }
+        assert!(upload(&places, of_size(1), Duration::from_millis(10)).await.is_none());
+        drop(held);
+    }
+}

@@ -1,4 +1,4 @@
-//! Evidence that outlives its host.
+//! Evidence that outlives its host. This crate is internal to `qk`, and may change in any release.
 //!
 //! A host's [`Sender`] delivers its anchored records, still sealed, to an [`Archive`], with each
 //! log's key split among the seats. A [`Keeper`] serves that archive, raises [`Alarm`]s and carries

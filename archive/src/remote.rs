@@ -18,9 +18,13 @@ pub(crate) struct Remote {
 
 impl Remote {
     pub(crate) fn new(text: &str) -> Result<Self, Error> {
+        Self::waiting(text, TIMEOUT)
+    }
+
+    fn waiting(text: &str, patience: Duration) -> Result<Self, Error> {
         let bad = |cause: String| Error::Unreachable { url: "that URL".into(), cause };
         let url = Url::parse(text).map_err(|error| bad(error.to_string()))?;
-        let client = http::client_of(&url).timeout(TIMEOUT).build();
+        let client = http::client_of(&url).timeout(patience).build();
         Ok(Self { client: client.map_err(|error| bad(error.to_string()))?, url })
     }
 
@@ -65,3 +69,24 @@ impl Remote {
 
 const TIMEOUT: Duration = Duration::from_secs(90);
 const MAX_REPLY_BYTES: usize = 64 << 10;
+
+#[cfg(test)]
+mod tests {
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn an_archive_that_is_silent_or_says_too_much_counts_as_unreachable() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let log: LogId = "acme-host/tenant-a.2031-01".parse().unwrap();
+        let hasty = Remote::waiting(&url, Duration::from_millis(10)).unwrap();
+        assert!(matches!(hasty.holding(&log).await, Err(Error::Unreachable { .. })));
+
+        let routes = axum::Router::new().fallback(|| async { " ".repeat((64 << 10) + 1) });
+        tokio::spawn(async move { axum::serve(listener, routes).await });
+        let error = Remote::new(&url).unwrap().holding(&log).await.unwrap_err().to_string();
+        assert!(error.contains("over 65536 bytes"), "{error}");
+    }
+}

@@ -186,3 +186,51 @@ fn make_folder(dir: &Path) -> Result<(), Error> {
 const MAX_SPLITS: usize = 64;
 /// Enough for the heaviest council.
 const MAX_SPLIT_BYTES: usize = 800_000;
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use qkernel_charter::Realm;
+    use qkernel_history::FileFeed;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_long_label_a_large_split_and_one_split_too_many_are_refused() {
+        let golden = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/golden");
+        let realm = Realm::new("acme-council".parse().unwrap(), None);
+        let mut view = View::new(FileFeed::open(golden.join("history.jsonl")).unwrap(), realm);
+        view.sync().await.unwrap();
+        let (dir, log) = (tempfile::tempdir().unwrap(), "acme-host/tenant-a.2037-01");
+        let (archive, log): (_, LogId) = (Archive::new(dir.path()), log.parse().unwrap());
+        let padded = |json: &Value, size: usize| {
+            let mut bytes = json.to_string().into_bytes();
+            bytes.resize(size, b' ');
+            bytes
+        };
+
+        let label = json!({"log": log, "kind": "shares", "signature": "00".repeat(64)});
+        for (size, cause) in [(1023, "not signed by"), (1024, "no delivery")] {
+            let bytes = [b"qkernel-delivery/1\n".to_vec(), padded(&label, size), vec![b'\n']];
+            let error = archive.take(&view, &bytes.concat()).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+
+        let file = fs::read(Archive::new(golden.join("archive")).shares_of(&log)).unwrap();
+        let mut shares: Value = serde_json::from_slice(&file).unwrap();
+        let split = shares["splits"][0].clone();
+        let take = |size| archive.take_shares(&view, &log, &padded(&split, size));
+        assert!(take(800_001).unwrap_err().to_string().contains("malformed"));
+        take(800_000).unwrap();
+
+        let mut earlier = split.clone();
+        earlier["council"]["threshold"] = json!(1);
+        for (count, fits) in [(63, true), (64, false)] {
+            shares["splits"] = json!(vec![&earlier; count]);
+            fs::write(archive.shares_of(&log), shares.to_string()).unwrap();
+            assert_eq!(take(20_000).is_ok(), fits);
+        }
+    }
+}

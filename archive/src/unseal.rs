@@ -135,10 +135,22 @@ fn next_piece(input: &mut impl Read) -> io::Result<Option<Zeroizing<Vec<u8>>>> {
     input.read_exact(rest)?;
     let length = u32::from_le_bytes(length) as usize;
     if length > MAX_DELIVERY_BYTES {
-        return Err(io::Error::other("it holds something else"));
+        return Err(io::Error::other("it holds a piece of over 9 MiB"));
     }
     let mut piece = Zeroizing::new(vec![0; length]);
     input.read_exact(&mut piece).map(|()| Some(piece))
 }
 
 const FORMAT: &str = "qkernel-unsealed/1";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_piece_of_an_unsealed_range_over_9_mib_is_refused_unread() {
+        let length = (9u32 << 20) + 1;
+        let error = next_piece(&mut length.to_le_bytes().as_slice()).err().unwrap();
+        assert_eq!(error.to_string(), "it holds a piece of over 9 MiB");
+    }
+}

@@ -39,6 +39,14 @@ pub enum Error {
     )]
     OtherFormat { path: PathBuf, format: String },
     #[error(
+        "{} claims a finding of the kind {}, which this release does not know; upgrade to check it",
+        shown(path),
+        Visible(kind)
+    )]
+    OtherKind { path: PathBuf, kind: String },
+    #[error("{} has over {limit} bytes; check that it is the right file", shown(path))]
+    TooLarge { path: PathBuf, limit: u64 },
+    #[error(
         "{what} is for the log {}, which is not among those given; add its folder",
         Visible(log)
     )]

@@ -1,14 +1,14 @@
 //! The files that hosts and other auditors handed over.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use qkernel_charter::{LogId, Time, Visible};
 use qkernel_record::{Error as RecordError, Excerpt, Keyring, Reader, owner_of};
 
 use crate::error::failed;
+use crate::file::read;
 use crate::{Error, Scope};
 
 /// Logs, with any keys and checkpoints of them. Nothing in it is trusted.
@@ -178,13 +178,6 @@ impl SignedNote {
 
 fn is_hosts_own(log: &str) -> bool {
     log.split_once('/').is_some_and(|(host, _)| host == owner_of(log))
-}
-
-/// A longer file is cut short, and so fails to parse.
-fn read(path: &Path, limit: u64) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes));
-    read.map(|_| bytes).map_err(failed("read", path))
 }
 
 const MAX_DEPTH: usize = 3;

@@ -1,4 +1,4 @@
-//! Replay and verification for auditors.
+//! Replay and verification for auditors. This crate is internal to `qk`, and may change in any release.
 //!
 //! A [`Replay`] folds a realm's history and remembers every verdict. [`audit`] holds the
 //! [`Evidence`] that hosts handed over against it, and gives a [`Report`]. `docs/auditing.md` is the
@@ -25,6 +25,7 @@ mod bundle;
 mod enclaves;
 mod error;
 mod evidence;
+mod file;
 mod finding;
 mod lineage;
 mod log;

@@ -1,7 +1,5 @@
 //! Blocks that were saved from a node.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use qkernel_hive::{Block, BlockId};
@@ -11,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::{BlockStatus, CheckedBlock, check_links};
 use crate::Error;
-use crate::error::failed;
+use crate::file::read;
 
 /// Checks each block of a saved `get_block_range` result, or of the whole reply. It may have gaps.
 pub fn check_block_file(path: impl AsRef<Path>) -> Result<Vec<CheckedBlock>, Error> {
@@ -29,13 +27,7 @@ pub fn check_block_file(path: impl AsRef<Path>) -> Result<Vec<CheckedBlock>, Err
         cause,
         advice: "save a node's reply to block_api.get_block_range as UTF-8, and name that file",
     };
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(failed("read", path))?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(bad("it is larger than 1 GiB".into()));
-    }
+    let bytes = read(path, MAX_FILE_BYTES)?;
     // A node passes on bytes that are not UTF-8, which makes only their own block unverifiable.
     let text = String::from_utf8_lossy(&bytes);
     let range: Range<'_> = serde_json::from_str(text.trim_start_matches('\u{feff}'))

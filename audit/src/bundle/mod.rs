@@ -52,8 +52,10 @@ struct Manifest {
     /// The order that each folder under `ranges/` answers.
     ranges: Vec<Ordered>,
     files: BTreeMap<String, Hash>,
+    /// The kinds of finding that its maker looked for. It claims nothing about any other.
+    kinds: BTreeSet<String>,
     /// For each log, the kind and the first and last record of each finding.
-    findings: Vec<Vec<(Kind, u64, u64)>>,
+    findings: Vec<Vec<(String, u64, u64)>>,
 }
 
 #[derive(Deserialize)]
@@ -82,11 +84,12 @@ pub fn write_bundle(
         logs: evidence.logs.iter().map(|log| log.name.clone()).collect(),
         ranges: evidence.ranges.iter().map(|range| range.ordered.clone()).collect(),
         files: archive::hashes(folder.path())?,
+        kinds: known_kinds(),
         findings: Vec::new(),
     };
     // What it claims must follow from its own content, which may lack keys that the auditor has.
     let report = manifest.audit(folder.path())?;
-    manifest.findings = findings_of(&report);
+    manifest.findings = findings_of(&report, &manifest.kinds);
     let (json, file) = (serde_json::to_vec_pretty(&manifest), folder.path().join(MANIFEST));
     json.map_err(Into::into)
         .and_then(|json| fs::write(&file, json))
@@ -123,6 +126,10 @@ pub fn verify_bundle(path: impl AsRef<Path>) -> Result<Bundled, Error> {
     if manifest.logs.is_empty() && manifest.ranges.is_empty() {
         return Err(bad("it lists no log and no range".into()));
     }
+    let known = known_kinds();
+    if let Some((kind, ..)) = manifest.findings.iter().flatten().find(|it| !known.contains(&it.0)) {
+        return Err(Error::OtherKind { path: path.to_owned(), kind: format!("{kind:.64}") });
+    }
 
     let mut files = archive::hashes(folder.path())?;
     files.remove(MANIFEST);
@@ -136,7 +143,7 @@ pub fn verify_bundle(path: impl AsRef<Path>) -> Result<Bundled, Error> {
     if report.history != manifest.history {
         discrepancies.push("its history does not give the block and digest that it claims".into());
     }
-    if findings_of(&report) != manifest.findings
+    if findings_of(&report, &manifest.kinds) != manifest.findings
         || report.logs.iter().map(|it| it.log.as_str()).ne(manifest.names())
     {
         discrepancies.push("its logs do not give the findings that it claims".into());
@@ -158,11 +165,16 @@ impl Manifest {
     }
 }
 
-fn findings_of(report: &Report) -> Vec<Vec<(Kind, u64, u64)>> {
+fn findings_of(report: &Report, kinds: &BTreeSet<String>) -> Vec<Vec<(String, u64, u64)>> {
     let outline = |log: &crate::LogReport| {
-        log.findings.iter().map(|it| (it.kind, it.first, it.last)).collect()
+        let all = log.findings.iter().map(|it| (it.kind.to_string(), it.first, it.last));
+        all.filter(|(kind, ..)| kinds.contains(kind)).collect()
     };
     report.logs.iter().map(outline).collect()
+}
+
+fn known_kinds() -> BTreeSet<String> {
+    <Kind as strum::VariantArray>::VARIANTS.iter().map(Kind::to_string).collect()
 }
 
 fn scratch() -> Result<TempDir, Error> {

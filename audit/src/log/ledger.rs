@@ -151,3 +151,29 @@ impl<'r> Ledger<'r> {
 
 /// The most calls, or escalations, that may be open at once.
 pub(super) const MAX_OPEN: usize = 250_000;
+
+#[cfg(test)]
+mod tests {
+    use qkernel_record::Verdict;
+
+    use super::*;
+    use crate::log::Resource;
+    use crate::log::approvals::Approvals;
+
+    #[test]
+    fn one_call_or_escalation_too_many_is_reported_as_unchecked() {
+        let realm = Realm::new("acme".parse().unwrap(), None);
+        let (mut ledger, mut approvals) = (Ledger::new(&realm), Approvals::default());
+        let (mut calls, mut escalations) = (Findings::default(), Findings::default());
+        let call = Call::new("", "", Verdict::Allow);
+        for index in 0..=250_000 {
+            let at = At { index, time: Time::from_unix(0) };
+            ledger.begin(at, &call, None, &mut calls);
+            approvals.escalate(at, &call, &Resource::None, &mut escalations);
+        }
+        for findings in [calls, escalations] {
+            let found = findings.listed.iter().map(|it| (it.kind, it.first));
+            assert_eq!(found.collect::<Vec<_>>(), [(Kind::TooMuchOpen, 250_000)]);
+        }
+    }
+}

@@ -199,3 +199,22 @@ const NEVER: Time = Time::from_unix(i64::MAX);
 /// A host that notes more stops than this only hides evidence against itself, as silence would.
 const MAX_RUNNING: usize = 1024;
 const MAX_PROVISIONAL: usize = 65_536;
+
+#[cfg(test)]
+mod tests {
+    use qkernel_record::StopSource;
+
+    use super::*;
+
+    #[test]
+    fn a_host_that_notes_stops_without_end_fills_no_memory() {
+        let mut stops = Stops::new(&Replay::new(Realm::new("acme".parse().unwrap(), None)));
+        let start = Event::StopStart { target: "realm", entry: None, source: StopSource::Tail };
+        for _ in 0..65 {
+            (0..1025).for_each(|_| stops.note("host", &start, Time::from_unix(0)));
+            assert_eq!(stops.running.len(), 1024);
+            stops.end_all(Time::from_unix(1));
+        }
+        assert_eq!(stops.provisional.len(), 65_536);
+    }
+}

@@ -31,7 +31,7 @@ pub struct Replay {
     through: Mark,
 }
 
-/// What two parties compare to see that they have one state.
+/// What two parties compare to see that they have one state. Bundles store it, so it gains no field.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Summary {

@@ -52,7 +52,9 @@ fn a_handed_over_range_opens_only_its_records_and_only_their_resources() {
     let last_key = &exported[exported.len() - 33..exported.len() - 1];
     assert!(!details.windows(32).any(|window| window == last_key));
     assert!(matches!(keys.export(2..=5, &[Part::Resource]), Err(Error::NoKey { index: 2, .. })));
-    assert!(matches!(keys.export(0..=u64::MAX, &[]), Err(Error::KeyRange(_))));
+    for last in [MAX_EXPORTED_RECORDS, u64::MAX] {
+        assert!(matches!(keys.export(0..=last, &[]), Err(Error::KeyRange(_))));
+    }
 }
 
 #[test]

@@ -173,9 +173,11 @@ fn an_intent_takes_one_outcome() {
 #[test]
 fn a_wrong_name_or_folder_is_explained() {
     let (fixture, _) = Fixture::filled(ROOMY, 1);
-    let open = |name| Log::open(fixture.dir(), name, Options::default());
+    let open = |name: &str| Log::open(fixture.dir(), name, Options::default());
     assert!(matches!(open("acme-host/other"), Err(Error::OtherLog { .. })));
-    assert!(matches!(open("two words"), Err(Error::BadName { .. })));
+    for name in ["two words", "", &"x".repeat(MAX_NAME_BYTES + 1)] {
+        assert!(matches!(open(name), Err(Error::BadName { .. })));
+    }
     assert!(matches!(Reader::open(Fixture::new(ROOMY).dir()), Err(Error::NoLog { .. })));
     let nested = fixture.dir().join("a/b");
     assert!(Reader::open(&nested).unwrap_err().to_string().starts_with("cannot list"));

@@ -9,6 +9,7 @@ mod disputes;
 mod erasure;
 mod findings;
 mod frames;
+mod limits;
 mod manual;
 mod mirror;
 mod replay;
