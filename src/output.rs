@@ -23,6 +23,21 @@ impl Output {
         let line = if self.json { serde_json::to_string(json)? } else { text.to_string() };
         writeln!(anstream::stdout(), "{line}")
     }
+
+    /// Sends the libraries' logs to standard error: as text, or as one JSON event a line.
+    pub(crate) fn start_logging(self, level: tracing::Level) {
+        let logger = tracing_subscriber::fmt()
+            .with_writer(io::stderr)
+            // Its report of a failed write panics, and on a full disk every write fails.
+            .log_internal_errors(false)
+            .with_max_level(level);
+        if self.json {
+            logger.json().flatten_event(true).init();
+        } else {
+            let has_colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+            logger.with_ansi(has_colour).with_target(false).init();
+        }
+    }
 }
 
 /// Says something to the person that is not a result.
@@ -31,17 +46,9 @@ pub(crate) fn note(text: impl Display) {
     let _ = writeln!(anstream::stderr(), "{text}");
 }
 
-/// Sends the libraries' logs to standard error. Commands that keep running call this first.
+/// Sends the libraries' logs to standard error, as text. Commands that keep running call this first.
 pub(crate) fn start_logging(level: tracing::Level) {
-    let has_colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        // Its report of a failed write panics, and on a full disk every write fails.
-        .log_internal_errors(false)
-        .with_ansi(has_colour)
-        .with_target(false)
-        .with_max_level(level)
-        .init();
+    Output::new(false).start_logging(level);
 }
 
 /// Prints an error with its causes, and gives the exit code for a failure to answer.

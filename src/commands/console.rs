@@ -12,7 +12,7 @@ use tokio::net::TcpListener;
 use tracing::Level;
 
 use crate::config::Config;
-use crate::output::{Output, start_logging};
+use crate::output::Output;
 use crate::shutdown;
 
 /// Serve the web console and its JSON API from a mirror's database, or from a replica of it
@@ -31,7 +31,7 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args, config: &Config, output: Output) -> anyhow::Result<ExitCode> {
     let stop = shutdown::on_signal()?;
-    start_logging(Level::INFO);
+    output.start_logging(Level::INFO);
     let database = config.database()?;
     // A wrong URL or password should end it here, and not on each page.
     database.connect().await?;

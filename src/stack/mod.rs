@@ -17,7 +17,7 @@ use anyhow::{Context, Result, bail};
 use clap::Parser;
 use config_file::ConfigFile;
 pub(crate) use mirror::{LocalMirror, Storage};
-use qkernel_council_cli::{Command, Output};
+use qkernel_council_cli::{Command, KeyFile, Output};
 use qkernel_devnet::{Devnet, Options, Production};
 use qkernel_fronts::server::Server;
 use qkernel_gateway::Gateway;
@@ -57,15 +57,9 @@ impl Stack {
     /// Starts every part, and returns once the host can decide. Each step first looks at what is
     /// there, so a start that was cut short is finished by the next.
     pub(crate) async fn start(dir: &Path, plan: Plan) -> Result<Self> {
-        let (dir, lock) = claim(dir)?;
-        let mut file = ConfigFile::open(&dir, plan.chain_id)?;
+        let (dir, mut file, lock) = claim(dir, &plan)?;
         let devnet = start_chain(&dir, &plan, &file).await?;
-        file.set_node(&devnet.url());
-        let client = file.save()?.client()?;
-        let (keys, sent) = accounts::ensure(&dir.join(KEYS_FILE), plan.principals, &client).await?;
-        if sent.is_some() {
-            devnet.make_blocks(1)?;
-        }
+        let keys = join_chain(&devnet.url(), Some(&devnet), &dir, &plan, &mut file).await?;
 
         let (storage, folder) = (plan.storage, dir.join("postgres"));
         let postgres = tokio::task::spawn_blocking(move || storage.start(&folder));
@@ -104,15 +98,8 @@ impl Stack {
 
 /// Founds the same realm on a devnet that runs elsewhere, and leaves in `dir` all that its host needs.
 pub(crate) async fn found_on(devnet: &str, dir: &Path, plan: &Plan) -> Result<PathBuf> {
-    let (dir, _lock) = claim(dir)?;
-    let mut file = ConfigFile::open(&dir, plan.chain_id)?;
-    file.set_node(devnet);
-    let client = file.save()?.client()?;
-    if let (_, Some(sent)) =
-        accounts::ensure(&dir.join(KEYS_FILE), plan.principals, &client).await?
-    {
-        client.wait(&sent, Until::Included, Duration::from_secs(120)).await?;
-    }
+    let (dir, mut file, _lock) = claim(dir, plan)?;
+    join_chain(devnet, None, &dir, plan, &mut file).await?;
     founding::ensure(&dir, plan, &mut file).await?;
     front::admit_host(&dir, &mut file)?;
     file.save()?;
@@ -130,7 +117,7 @@ pub(crate) async fn council(
 }
 
 /// Takes a folder that is empty or ours, so that nobody's real config or keys are written over.
-fn claim(dir: &Path) -> Result<(PathBuf, File)> {
+fn claim(dir: &Path, plan: &Plan) -> Result<(PathBuf, ConfigFile, File)> {
     let unusable = || format!("cannot use the folder {}; choose another", dir.display());
     fs::create_dir_all(dir).with_context(unusable)?;
     let dir = dir.canonicalize().with_context(unusable)?;
@@ -148,7 +135,29 @@ fn claim(dir: &Path) -> Result<(PathBuf, File)> {
     if lock.try_lock().is_err() {
         bail!("`qk dev up` already runs in {}\n  stop it, or choose another folder", dir.display());
     }
-    Ok((dir, lock))
+    let file = ConfigFile::open(&dir, plan.chain_id)?;
+    Ok((dir, file, lock))
+}
+
+/// Points the config at the chain at `url`, and returns once every account is on it. A chain of our `own` is not waited for.
+async fn join_chain(
+    url: &str,
+    own: Option<&Devnet>,
+    dir: &Path,
+    plan: &Plan,
+    file: &mut ConfigFile,
+) -> Result<KeyFile> {
+    file.set_node(url);
+    let client = file.save()?.client()?;
+    let (keys, sent) = accounts::ensure(&dir.join(KEYS_FILE), plan.principals, &client).await?;
+    if let Some(sent) = sent {
+        if let Some(devnet) = own {
+            devnet.make_blocks(1)?;
+        } else {
+            client.wait(&sent, Until::Included, Duration::from_secs(120)).await?;
+        }
+    }
+    Ok(keys)
 }
 
 async fn start_chain(dir: &Path, plan: &Plan, file: &ConfigFile) -> Result<Devnet> {

@@ -9,7 +9,7 @@ use tracing::Level;
 
 use crate::commands::console;
 use crate::config::Config;
-use crate::output::{Output, start_logging};
+use crate::output::Output;
 use crate::shutdown;
 
 /// Follow the chain into Postgres until stopped; a second one waits as a standby
@@ -31,18 +31,9 @@ pub(super) async fn run(
     output: Output,
 ) -> anyhow::Result<ExitCode> {
     let stop = shutdown::on_signal()?;
-    if output.json {
-        tracing_subscriber::fmt()
-            .log_internal_errors(false)
-            .json()
-            .flatten_event(true)
-            .with_writer(std::io::stderr)
-            .init();
-    } else {
-        start_logging(Level::INFO);
-        if std::io::stderr().is_terminal() {
-            mirror = mirror.reporting_to(config.bar_while_behind());
-        }
+    output.start_logging(Level::INFO);
+    if !output.json && std::io::stderr().is_terminal() {
+        mirror = mirror.reporting_to(config.bar_while_behind());
     }
     if let Some(address) = args.listen.or(config.mirror.listen) {
         let listener = console::listen(address, output).await?;
