@@ -1,5 +1,7 @@
 //! The mirror: folds a realm's final entries into Postgres.
 //!
+//! This crate is internal to `qk`: its Rust API may change in any release.
+//!
 //! ```no_run
 //! use qkernel_haf_app::{FeedSource, Mirror, Origin};
 //! use qkernel_sql::{Database, Schema};

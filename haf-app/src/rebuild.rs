@@ -30,6 +30,9 @@ pub struct Rebuilt {
 pub async fn rebuild(database: &Database) -> Result<Rebuilt, MirrorError> {
     let (mut client, schema) = (database.connect().await?, database.schema());
     client.batch_execute("SET jit = off").await?;
+    // Where there is no mirror, none is made. Rows of this release's shape must go only into its own tables.
+    Status::read(&client, schema).await?;
+    schema.install(&mut client).await?;
     let snapshot = client.build_transaction().isolation_level(IsolationLevel::RepeatableRead);
     let snapshot = snapshot.read_only(true).start().await?;
     let (mut fold, verdicts) = refold(&snapshot, schema).await?;

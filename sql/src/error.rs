@@ -16,7 +16,7 @@ pub enum SqlError {
     )]
     BadUrl(String),
     #[error(
-        "\"{}\" cannot be a realm's schema\n  use 1 to 40 of a-z, 0-9 and _, starting with a letter, and none of Postgres's own names",
+        "\"{}\" cannot be a realm's schema\n  use 1 to 40 of a-z, 0-9 and _, starting with a letter and not ending in _leases, and none of Postgres's own names",
         Visible(.0)
     )]
     BadSchema(String),

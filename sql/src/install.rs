@@ -21,13 +21,9 @@ impl Schema {
     #[doc(hidden)]
     pub async fn admit_reader(&self, client: &Client, role: &str) -> Result<(), SqlError> {
         check_public_is_closed(client).await?;
-        let sql = "SELECT quote_ident($1), EXISTS (SELECT FROM pg_roles WHERE rolname = $1::name)";
-        let found = client.query_one(sql, &[&role]).await?;
-        let (role, exists): (String, bool) = (found.try_get(0)?, found.try_get(1)?);
-        let create = if exists { String::new() } else { format!("CREATE ROLE {role} NOLOGIN;") };
+        let role = ensure_role(client, role, "NOLOGIN").await?;
         let grant = format!(
-            "{create}
-             GRANT USAGE ON SCHEMA {self} TO {role};
+            "GRANT USAGE ON SCHEMA {self} TO {role};
              GRANT SELECT ON ALL TABLES IN SCHEMA {self} TO {role};
              GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA {self} TO {role};
              ALTER DEFAULT PRIVILEGES IN SCHEMA {self} GRANT SELECT ON TABLES TO {role};"
@@ -95,6 +91,17 @@ impl Schema {
             SqlError::of_query,
         )
     }
+}
+
+/// Makes the role with these `options` if it is missing, and gives its name quoted.
+pub async fn ensure_role(client: &Client, role: &str, options: &str) -> Result<String, SqlError> {
+    let sql = "SELECT quote_ident($1), EXISTS (SELECT FROM pg_roles WHERE rolname = $1::name)";
+    let found = client.query_one(sql, &[&role]).await?;
+    let (quoted, exists): (String, bool) = (found.try_get(0)?, found.try_get(1)?);
+    if !exists {
+        client.batch_execute(&format!("CREATE ROLE {quoted} {options}")).await?;
+    }
+    Ok(quoted)
 }
 
 async fn check_server(client: &Client) -> Result<(), SqlError> {

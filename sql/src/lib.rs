@@ -28,6 +28,7 @@ pub use status::Status;
 pub use private::{PrivatePostgres, PrivatePostgresError};
 #[doc(hidden)]
 pub use {
+    install::ensure_role,
     lease::{Leases, Refill},
     log::{read_log, read_tail},
     rows::{Difference, Fault, Rows},

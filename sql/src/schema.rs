@@ -35,7 +35,10 @@ impl FromStr for Schema {
         let is_plain = name.len() <= 40
             && name.starts_with(|first: char| first.is_ascii_lowercase())
             && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
-        let is_taken = name.starts_with("pg_") || ["public", "information_schema"].contains(&name);
+        // A schema of leases has a table of migrations too, so uninstalling would take it for a mirror and drop it.
+        let is_taken = name.starts_with("pg_")
+            || name.ends_with("_leases")
+            || ["public", "information_schema"].contains(&name);
         if is_plain && !is_taken {
             Ok(Self(name.to_owned()))
         } else {

@@ -1,5 +1,6 @@
 //! Installing the mirror as HAF's applications are installed: by the administrator, for an owner of its own.
 
+use qkernel_sql::ensure_role;
 use tokio_postgres::Client;
 
 use super::context::{HafContext, OWNERS, require_haf, require_owner};
@@ -42,17 +43,6 @@ impl HafContext {
         }
         Ok(owner.to_owned())
     }
-}
-
-/// Makes the role if it is missing, and gives its name quoted.
-async fn ensure_role(client: &Client, role: &str, login: &str) -> Result<String, MirrorError> {
-    let sql = "SELECT quote_ident($1), EXISTS (SELECT FROM pg_roles WHERE rolname = $1::name)";
-    let found = client.query_one(sql, &[&role]).await?;
-    let (quoted, exists): (String, bool) = (found.try_get(0)?, found.try_get(1)?);
-    if !exists {
-        client.batch_execute(&format!("CREATE ROLE {quoted} {login}")).await?;
-    }
-    Ok(quoted)
 }
 
 const DEFAULT_OWNER: &str = "qk_owner";

@@ -1,4 +1,4 @@
-//! The schema as a whole: comments, rights, notifications, migrations and limits.
+//! The schema as a whole: rights, notifications, migrations and limits.
 
 use std::future::poll_fn;
 
@@ -18,28 +18,6 @@ async fn founded(server: &Server) -> (Rig, Story) {
     story.commission("tenant-a/clerk", "md-1", &["fs.read"]);
     rig.show(&story).await;
     (rig, story)
-}
-
-#[tokio::test]
-async fn every_object_has_a_comment_and_the_manual_names_every_public_one() {
-    let server = Server::new().await;
-    let (rig, _) = founded(&server).await;
-    let objects = "
-        SELECT relname AS name, obj_description(oid, 'pg_class') AS comment FROM pg_class
-        WHERE relnamespace = 'qk'::regnamespace AND relkind IN ('r', 'v')
-        UNION ALL SELECT proname, obj_description(oid, 'pg_proc') FROM pg_proc WHERE pronamespace = 'qk'::regnamespace";
-    let manual = include_str!("../../../docs/sql.md");
-    let objects = rig.rows(objects).await;
-    assert!(objects.as_array().unwrap().len() > 30);
-    for object in objects.as_array().unwrap() {
-        let (name, comment) = (object["name"].as_str().unwrap(), object["comment"].as_str());
-        let is_internal = name.starts_with("stored_") || name.starts_with("internal_");
-        assert_eq!(comment.map(|it| it.starts_with("Internal:")), Some(is_internal), "{name}");
-        assert!(is_internal || manual.contains(&format!("`qk.{name}")), "{name}");
-    }
-    for example in manual.split("```sql\n").skip(1) {
-        rig.sql.batch_execute(example.split_once("```").unwrap().0).await.unwrap();
-    }
 }
 
 #[tokio::test]

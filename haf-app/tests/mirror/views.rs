@@ -130,6 +130,14 @@ async fn mandates_keep_their_history_and_anchors_their_spending() {
             "SELECT * FROM qk.check('tenant-a/clerk', 'fs.read:/data', cost => 31)",
             json!([["deny", "over_budget"]]),
         ),
+        (
+            "SELECT reason FROM generate_series(4096, 4097) n, qk.check('tenant-a/clerk', rpad('fs.read:/data/', n, 'a')) ORDER BY n",
+            json!([["granted"], ["malformed_request"]]),
+        ),
+        (
+            "SELECT reason FROM generate_series(64, 65) n, qk.check('tenant-a/clerk', 'fs.read:/data', run => repeat('a', n)) ORDER BY n",
+            json!([["granted"], ["malformed_run"]]),
+        ),
         ("SELECT * FROM qk.check(NULL, NULL)", json!([["deny", "no_mandate"]])),
         ("SELECT * FROM qk.check('tenant-a/clerk', NULL)", json!([["deny", "malformed_request"]])),
         (

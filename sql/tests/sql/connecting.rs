@@ -82,3 +82,20 @@ async fn each_way_of_failing_to_connect_is_named_and_none_shows_the_password() {
     fails(format!("postgres://postgres:hunter2@{place}/postgres"), "check that Postgres runs")
         .await;
 }
+
+#[tokio::test]
+async fn a_server_that_never_answers_the_login_is_given_up_on() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("postgres://qk@{}/qk?connect_timeout=1", silent.local_addr().unwrap());
+    let refusal = is_encrypted(&url).await;
+    assert!(matches!(refusal, Err(SqlError::Unreachable { .. })), "{refusal:?}");
+}
+
+#[test]
+fn a_schemas_name_is_plain_short_and_not_that_of_postgres_or_of_leases() {
+    let (longest, too_long) = ("a".repeat(40), "a".repeat(41));
+    assert_eq!(longest.parse::<Schema>().unwrap().as_str(), longest);
+    for name in [too_long.as_str(), "", "1a", "Qk", "q\"k", "public", "pg_temp", "qk_leases"] {
+        assert_eq!(name.parse::<Schema>(), Err(SqlError::BadSchema(name.to_owned())));
+    }
+}
