@@ -1,5 +1,7 @@
 //! A read-only web console and JSON API over a mirror. It holds no key and writes nothing.
 //!
+//! This crate is internal to `qk`: its Rust API may change in any release.
+//!
 //! ```no_run
 //! use qkernel_console::Console;
 //! use qkernel_sql::{Database, Schema};

@@ -69,7 +69,8 @@ impl Mandate {
         filter: &AgentFilter,
         paging: &Paging,
     ) -> Result<Paged<Self>> {
-        let prefix = filter.prefix.as_deref().unwrap_or_default().trim().to_lowercase();
+        let prefix = filter.prefix.as_deref().unwrap_or_default().trim();
+        let prefix = prefix.trim_start_matches('@').to_lowercase();
         // The names come first and alone, or the planner may read every agent before the page.
         let names = Select::from("(SELECT key AS agent FROM stored_agents) names", &[])
             .only("agent >= ? AND agent < ? || '~'", &[&prefix, &prefix]);

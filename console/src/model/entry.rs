@@ -41,8 +41,8 @@ pub(crate) struct Entry {
 #[derive(Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(crate) struct EntryFilter {
-    /// Words in its text, its signers or its rejection, in any case; or its id. One page looks through 20,000 entries
-    /// at most, and may be empty and yet have a `next`.
+    /// Words in its text, its signers or its rejection, in any case; or its id. Only the first 8 words count. One page
+    /// looks through 20,000 entries at most, and may be empty and yet have a `next`.
     pub(crate) q: Option<String>,
     /// Only entries of this type.
     pub(crate) r#type: Option<String>,

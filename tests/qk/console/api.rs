@@ -1,10 +1,13 @@
 //! The JSON API.
 
 use qkernel_scenario::{AUDITOR, EXEC, OPS, TENANT, TestChain, mandate};
+use qkernel_sql::PrivatePostgres;
 use serde_json::{Value, json};
 
 use super::rig::{Served, Site, connect, each};
 use super::scene::Scene;
+use crate::harness::Home;
+use crate::surface::hold_to_listing;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn it_says_what_the_cli_says_and_what_its_description_promises() {
@@ -86,6 +89,7 @@ async fn lists_page_without_gaps_and_filters_find_what_they_name() {
     }
     for (query, field, found) in [
         ("/agents?prefix=Tenant-B/", "agent", json!(["tenant-b/scout"])),
+        ("/agents?prefix=@tenant-b", "agent", json!(["tenant-b/scout"])),
         ("/agents?prefix=%25", "agent", json!([])),
         ("/proposals?stage=timelocked", "id", json!([pending.timelocked])),
         ("/proposals?type=rule_patch", "stage", json!(["staged", "failed", "effective"])),
@@ -165,6 +169,15 @@ async fn a_stop_shows_before_it_is_final_and_a_stale_or_lost_mirror_says_so() {
     assert!(lost.status == 503 && !lost.body.contains("postgres://"), "{lost:?}");
     postgres.restart().unwrap();
     site.until("/api/v1/status", |status| status["is_stale"] == true);
+}
+
+#[test]
+fn the_description_that_it_serves_is_the_listed_one() {
+    let (home, postgres) = (Home::new(), PrivatePostgres::temporary().unwrap());
+    let (_console, site) = Site::start(&home, &format!("console --database {}", postgres.url()));
+    let mut description = site.api("/openapi.json");
+    description.sort_all_objects();
+    hold_to_listing("console.openapi.json", &format!("{description:#}\n"));
 }
 
 /// Every page of a list.

@@ -3,6 +3,7 @@
 mod api;
 mod attested;
 mod browser;
+mod limits;
 mod replica;
 pub(crate) mod rig;
 mod scene;

@@ -40,7 +40,7 @@ impl Served {
 }
 
 impl Site {
-    pub(super) fn start(home: &Home, command: &str) -> (Running, Self) {
+    pub(crate) fn start(home: &Home, command: &str) -> (Running, Self) {
         let mut running = home.start(&format!("{command} --json --listen 127.0.0.1:0"));
         let served: Value = running.line().parse().unwrap();
         (running, Self(served["url"].as_str().unwrap().to_owned()))

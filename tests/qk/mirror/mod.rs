@@ -1,17 +1,17 @@
 //! `qk mirror`, as an operator runs it.
 
 mod crashes;
+mod dump;
 mod haf;
-
-use std::io::{Read, Write};
-use std::net::TcpStream;
+mod surface;
 
 use qkernel_scenario::{TENANT, TestChain, mandate};
 use qkernel_sql::PrivatePostgres;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::harness::{Home, Running, config_of, eventually};
+use crate::console::rig::Site;
+use crate::harness::{Home, config_of, eventually};
 
 /// The status once the mirror that `options` name has all that is final.
 fn caught_up(home: &Home, chain: &TestChain, options: &str) -> Value {
@@ -22,21 +22,13 @@ fn caught_up(home: &Home, chain: &TestChain, options: &str) -> Value {
     })
 }
 
-/// Starts a mirror that serves its health, and gives the address.
-fn start(home: &Home) -> (Running, String) {
-    let mut mirror = home.start("mirror run --json --listen 127.0.0.1:0");
-    let served: Value = serde_json::from_str(&mirror.line()).unwrap();
-    (mirror, served["url"].as_str().unwrap().replace("http://", ""))
-}
-
 /// Waits until the whole reply to `GET path` holds each of `words`.
 #[track_caller]
-fn serves(address: &str, path: &str, words: &[&str]) {
+fn serves(site: &Site, path: &str, words: &[&str]) {
     eventually(&format!("{path} says {words:?}"), || {
-        let (mut stream, mut reply) = (TcpStream::connect(address).unwrap(), String::new());
-        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
-        stream.read_to_string(&mut reply).unwrap();
-        words.iter().all(|word| reply.contains(word)).then_some(())
+        let reply = site.get(path);
+        let whole = reply.head + &reply.body;
+        words.iter().all(|word| whole.contains(word)).then_some(())
     });
 }
 
@@ -54,19 +46,19 @@ async fn an_operator_runs_watches_fails_over_rebuilds_and_uninstalls_the_mirror(
     );
     assert!(home.qk("mirror status").exits(1).stdout.contains("STALE"));
 
-    let (first, address) = start(&home);
-    serves(&address, "/health", &[" 200 ", r#""role":"writing""#]);
+    let (first, site) = Site::start(&home, "mirror run");
+    serves(&site, "/health", &[" 200 ", r#""role":"writing""#]);
     let block = format!("\nqk_mirror_block {}\n", chain.head());
-    serves(&address, "/metrics", &[&block, "\nqk_mirror_accepted_entries_total 1\n"]);
+    serves(&site, "/metrics", &[&block, "\nqk_mirror_accepted_entries_total 1\n"]);
 
     postgres.stop();
-    serves(&address, "/health", &[" 503 ", "cannot reach"]);
-    serves(&address, "/metrics", &["\nqk_mirror_database_up 0\n"]);
+    serves(&site, "/health", &[" 503 ", "cannot reach"]);
+    serves(&site, "/metrics", &["\nqk_mirror_database_up 0\n"]);
     postgres.restart().unwrap();
-    serves(&address, "/health", &[" 200 ", r#""role":"writing""#]);
+    serves(&site, "/health", &[" 200 ", r#""role":"writing""#]);
 
-    let (second, address) = start(&home);
-    serves(&address, "/health", &[" 200 ", r#""role":"standby""#]);
+    let (second, site) = Site::start(&home, "mirror run");
+    serves(&site, "/health", &[" 200 ", r#""role":"standby""#]);
     let log = first.stop(Signal::TERM).exits(0).stderr;
     let events: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(events.last().unwrap()["message"], "the mirror has stopped");
