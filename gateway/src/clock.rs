@@ -34,6 +34,12 @@ impl Clock {
         return self.now().time();
     }
 
+    /// [`now`](Self::now), but at most `lead` seconds past the chain's time, which must be known.
+    /// It is for what is kept or cannot be undone, since a clock that jumps ahead may come back.
+    pub(crate) fn steadily_now(&self, lead: u64) -> Time {
+        self.now().time().min(self.later_of(i64::MIN, ClockId::Monotonic).plus(lead).time())
+    }
+
     /// Notes that a block with this timestamp exists. Seeing it again later changes nothing.
     pub(crate) fn saw_block(&self, time: Time) {
         // By the coarse clock, so that no reading of either kind falls before the block.
@@ -71,3 +77,21 @@ fn read(clock: ClockId) -> i64 {
 }
 
 const MICROS: i64 = 1_000_000;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clock_far_ahead_of_the_chain_moves_the_steady_time_by_its_lead_alone() {
+        let clock = Clock::new();
+        let now = clock.now().time();
+        let block = Time::from_unix(now.unix() - 40 * 86_400);
+        clock.saw_block(block);
+        assert!(clock.now().time() >= now);
+        assert!((block.plus(120)..block.plus(1000)).contains(&clock.steadily_now(120)));
+
+        clock.saw_block(now);
+        assert!((now..now.plus(1000)).contains(&clock.steadily_now(86_400)));
+    }
+}

@@ -16,12 +16,14 @@ pub enum Error {
     #[error("the host has no feed; give it Hive nodes or a mirror to follow")]
     NoFeed,
     #[error("the host has no Hive node to {0}; give it one")]
+    #[non_exhaustive]
     NoChain(&'static str),
     #[error(
         "the host has no posting key, so it can send nothing to the chain; give it its account's"
     )]
     NoPostingKey,
     #[error("another host is running in {}; stop it, or give each host its own folder", .0.display())]
+    #[non_exhaustive]
     FolderInUse(PathBuf),
     #[error("cannot {action} {}: {cause}", path.display())]
     #[non_exhaustive]
@@ -38,6 +40,7 @@ pub enum Error {
     #[non_exhaustive]
     AnchorRejected { log: LogId, cause: Rejection },
     #[error("the anchor of {0} reached the chain, but another entry overtook it; anchor again")]
+    #[non_exhaustive]
     AnchorOvertaken(LogId),
     #[error(
         "the call cost {cost}, over the {reserved} that it reserved; all of it is charged, so reserve the most that a call can cost"
@@ -53,10 +56,13 @@ pub enum Error {
     #[error(transparent)]
     Database(#[from] qkernel_sql::SqlError),
     #[error("the leases were restored, and none can grow until these have reported theirs: {0}")]
+    #[non_exhaustive]
     LeasesAwaited(String),
     #[error("{0}")]
+    #[non_exhaustive]
     BadNotifier(&'static str),
     #[error("the host is not deciding: {0}")]
+    #[non_exhaustive]
     NotReady(String),
     #[error("gave up waiting for {what}: {cause}")]
     #[non_exhaustive]

@@ -116,3 +116,26 @@ fn parent(path: &Path) -> &Path {
 }
 
 const VERSION: u32 = 1;
+
+/// The files of a host's folder as the first release wrote them.
+#[cfg(test)]
+pub(crate) mod golden {
+    use serde_json::Value;
+
+    use super::*;
+
+    pub(crate) fn path(name: &str) -> PathBuf {
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/golden").join(name)
+    }
+
+    /// Also checks that no field is lost or gained when it is written again.
+    pub(crate) fn open<T: Serialize + DeserializeOwned>(name: &str) -> T {
+        let (value, dir) = (load::<T>(&path(name)).unwrap().unwrap(), tempfile::tempdir().unwrap());
+        save(&dir.path().join("again"), &value).unwrap();
+        let json = |path: PathBuf| -> Value {
+            serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+        };
+        assert_eq!(json(dir.path().join("again")), json(path(name)));
+        value
+    }
+}

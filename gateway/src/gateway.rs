@@ -17,8 +17,8 @@ use crate::folder::{self, FolderLock};
 use crate::host::Host;
 use crate::threads::Threads;
 use crate::{
-    Agent, Answer, BreakGlass, Call, Decision, Error, Escalation, Event, Explanation, Mode,
-    Options, RunningStatus, Status, Task, break_glass, follow, lifecycle,
+    Agent, Answer, BreakGlass, Call, Decision, Error, Escalation, Event, Explanation, Listener,
+    Mode, Options, RunningStatus, Status, Task, break_glass, follow, lifecycle,
 };
 
 /// A running host. It follows, flushes and anchors on threads of its own, so it needs no runtime
@@ -98,7 +98,13 @@ impl Gateway {
         self.host.status()
     }
 
-    /// What happens from now on. A listener that falls 1,024 events behind is told what it missed.
+    /// Hears of what happens from now on.
+    pub fn listen(&self) -> Listener {
+        Listener(self.events())
+    }
+
+    /// The same as a Tokio channel.
+    #[doc(hidden)]
     pub fn events(&self) -> broadcast::Receiver<Event> {
         self.host.events.subscribe()
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
-use qkernel_charter::{Account, Realm};
+use qkernel_charter::{Account, Realm, Time};
 use qkernel_history::Mark;
 use qkernel_hive::Client;
 use qkernel_record::Parts;
@@ -123,7 +123,7 @@ impl Host {
             to_relay: Notify::new(),
             desk: Mutex::new(Desk::load(dir.join("escalations"))?),
             notifiers: options.notifiers.clone(),
-            events: broadcast::Sender::new(EVENT_BACKLOG),
+            events: broadcast::Sender::new(crate::event::BACKLOG),
             threads,
             published: watch::Sender::new(()),
             dir,
@@ -184,6 +184,16 @@ impl Host {
             erased_here,
         }));
         self.signal_overtaken();
+    }
+
+    /// The time for timers that outlast a wrong clock. It differs from the time that calls are
+    /// decided by only while the host is stale, so it never lets one through.
+    pub(crate) fn steady_time(&self, snapshot: &Snapshot) -> Time {
+        if snapshot.has_state {
+            self.clock.steadily_now(snapshot.limits.max_staleness_seconds)
+        } else {
+            self.clock.now().time()
+        }
     }
 
     /// Has every [`until`](Self::until) look again.
@@ -264,5 +274,3 @@ impl Host {
         (registered != held).then_some(Fault::WrongHostKey { registered, held })
     }
 }
-
-const EVENT_BACKLOG: usize = 1024;

@@ -41,8 +41,11 @@ impl HostKey {
         let mut text = Zeroizing::new(Vec::with_capacity(512));
         file.take(256).read_to_end(&mut text).during("read", &path)?;
         let mut secret = Zeroizing::new([0; 32]);
-        text.trim_ascii()
-            .strip_prefix(PREFIX)
+        let line = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).trim_ascii();
+        if line.starts_with(b"qkernel-host-key/") && !line.starts_with(PREFIX) {
+            return Err(bad("has a format version other than 1; run the release that wrote it"));
+        }
+        line.strip_prefix(PREFIX)
             .and_then(|digits| hex::decode_to_slice(digits, &mut *secret).ok())
             .ok_or_else(|| bad("is not `qkernel-host-key/1` and 64 hex digits; restore it"))?;
         Ok(Self(SigningKey::from_bytes(&secret)))
@@ -68,3 +71,29 @@ impl fmt::Debug for HostKey {
 
 const FILE: &str = "host.key";
 const PREFIX: &[u8] = b"qkernel-host-key/1 ";
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn the_golden_key_opens_however_it_is_saved_and_a_later_or_longer_one_is_refused() {
+        let load = |text: String| {
+            let dir = tempfile::tempdir().unwrap();
+            folder::create_once(&dir.path().join(FILE), text.as_bytes()).unwrap();
+            let loaded = HostKey::load(dir.path());
+            loaded.map_or_else(|error| error.to_string(), |key| key.public().to_string())
+        };
+        let golden = fs::read_to_string(folder::golden::path(FILE)).unwrap();
+        let (line, public) =
+            (golden.trim(), "87c32eb853ccd01fe0d59332cb051dab50cad73da5102cf8bce282587769b821");
+        let resaved = format!("\u{feff}\r\n{line}\r\n\r\n");
+        for text in [golden.clone(), line.to_owned(), resaved, format!("{line:>256}")] {
+            assert_eq!(load(text), public);
+        }
+        assert!(load(golden.replace("/1 ", "/2 ")).ends_with("run the release that wrote it"));
+        assert!(load(format!("{line:>257}")).ends_with("64 hex digits; restore it"));
+    }
+}

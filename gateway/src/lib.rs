@@ -59,7 +59,7 @@ pub use call::{Call, Exchange};
 pub use decision::{Decision, Explanation, Refusal};
 pub use error::Error;
 pub use escalation::{Answer, AnswerError, Detail, Escalation, HeldCall, Notifier, Standing};
-pub use event::Event;
+pub use event::{Event, Listener};
 pub use file::{Access, FileError, GuardedFile, file_resource};
 pub use gateway::Gateway;
 pub use journal::RecordRef;
@@ -73,4 +73,8 @@ pub use scope::Scope;
 pub use status::{FeedStatus, LogStatus, RunningStatus, Status, UnknownOutcome};
 pub use submission::{Submission, SubmissionError, Submitted};
 pub use task::Task;
-pub use {qkernel_history as history, qkernel_hive as hive};
+// Every crate whose types this API names, so that a host needs one dependency.
+pub use {
+    qkernel_charter as charter, qkernel_history as history, qkernel_hive as hive,
+    qkernel_record as record, qkernel_sql as sql,
+};

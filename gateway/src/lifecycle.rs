@@ -123,6 +123,8 @@ impl Host {
         let was_serving = sources.phase == Phase::Serving;
         sources.phase = if was_serving { Phase::Draining } else { Phase::Closed };
         self.publish(&mut sources);
+        // The task that would save a stop which was taken just now may never run.
+        sources.held.save_or_warn();
         was_serving
     }
 

@@ -1,5 +1,6 @@
 //! The settings of a host.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -78,6 +79,14 @@ impl Options {
     #[must_use]
     pub fn anchoring(self, chain: Client, posting_key: PrivateKey) -> Self {
         Self { chain: Some(chain), posting_key: Some(posting_key), ..self }
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = f.debug_struct("Options");
+        shown.field("realm", &self.realm).field("account", &self.account).field("dir", &self.dir);
+        shown.finish_non_exhaustive()
     }
 }
 

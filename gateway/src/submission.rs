@@ -62,6 +62,7 @@ pub enum SubmissionError {
     #[error("the realm would reject it: {}", Visible(.0))]
     Rejected(String),
     #[error("too many entries were handed in within the last hour; try again in {seconds} s")]
+    #[non_exhaustive]
     TooMany { seconds: u64 },
 }
 
@@ -73,8 +74,7 @@ pub(crate) struct Submissions {
 
 impl Agent {
     /// Runs the fold on the entry, records it, and sends it under the host's key. One that the fold
-    /// rejects is recorded too. An agent can send
-    /// 6 in an hour, and all of a host's agents 30.
+    /// rejects is recorded too. An agent can send 6 in an hour, and all of a host's agents 30.
     pub fn submit(&self, submission: Submission) -> Task<Submitted> {
         let agent = self.clone();
         self.host.spawn(|_| async move { agent.send(&submission).await })
@@ -161,3 +161,19 @@ impl Submissions {
 const HOUR: u64 = 3600;
 const FOR_AN_AGENT: usize = 6;
 const FOR_A_HOST: usize = 30;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_the_agents_of_a_host_send_30_entries_in_an_hour() {
+        let submissions = Submissions::new(None);
+        let count = |agent: u32, time| {
+            submissions.count(&Arc::from(agent.to_string()), Time::from_unix(time))
+        };
+        assert!((0..30).all(|agent| count(agent, 0).is_ok()));
+        assert_eq!(count(30, 3599), Err(SubmissionError::TooMany { seconds: 1 }));
+        assert_eq!(count(30, 3600), Ok(()));
+    }
+}

@@ -59,6 +59,12 @@ impl Held {
         Ok(())
     }
 
+    pub(crate) fn save_or_warn(&mut self) {
+        if let Err(error) = self.save() {
+            tracing::error!(%error, "a direct stop may not outlast a restart");
+        }
+    }
+
     pub(crate) fn stops<'a>(&'a self, realm: &'a Realm) -> impl Iterator<Item = Provisional> {
         self.kept.stops.iter().filter_map(|stop| {
             let narrowing = Narrowing::stop(stop.target.clone(), stop.proposal, stop.began);
@@ -239,3 +245,23 @@ fn standing(realm: &Realm, id: EntryId) -> Option<BreakGlass> {
 }
 
 const MAX_FOR_A_SEAT: usize = 32;
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+    use crate::folder::golden;
+
+    pub(in crate::break_glass) fn golden_transaction() -> Transaction {
+        golden::open::<Kept>("break-glass.json").transactions.remove(0).transaction
+    }
+
+    #[test]
+    fn the_golden_break_glass_opens_whole_and_stops_its_target() {
+        let kept: Kept = golden::open("break-glass.json");
+        let entry = EntryId::of(&kept.transactions[0].json);
+        let held = Held::load(golden::path("break-glass.json")).unwrap();
+        let realm = Realm::new("acme-council".parse().unwrap(), None);
+        let stops: Vec<_> = held.stops(&realm).map(|stop| (stop.target, stop.entry)).collect();
+        assert_eq!(stops, [("run:nightly".to_owned(), entry)]);
+    }
+}

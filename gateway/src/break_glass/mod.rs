@@ -4,6 +4,7 @@ mod held;
 mod relay;
 mod seats;
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 pub(crate) use held::Held;
@@ -54,6 +55,7 @@ pub enum BreakGlassError {
     #[error("the realm would reject it: {0}")]
     Rejected(String),
     #[error("this host already holds {0} transactions of these seats; send it to the chain")]
+    #[non_exhaustive]
     TooMany(usize),
 }
 
@@ -101,7 +103,9 @@ impl Host {
     /// Also gives the keys that signed it.
     fn read_signed(&self, transaction: Transaction) -> Result<(Signed, Vec<PublicKey>), Error> {
         let chain = self.chain_of_seats()?.chain().id;
-        let signed = read(transaction, &self.snapshot.load().realm, self.clock.now().time())?;
+        let snapshot = self.snapshot.load();
+        let (earliest, latest) = (self.steady_time(&snapshot), self.clock.now().time());
+        let signed = read(transaction, &snapshot.realm, earliest..=latest)?;
         let keys = signed.transaction.signers(chain, Pack::Hf26);
         Ok((signed, keys.map_err(|error| BreakGlassError::Malformed(error.to_string()))?))
     }
@@ -120,8 +124,14 @@ impl Host {
     }
 }
 
-/// The host relays what it takes, so it takes nothing but one entry.
-fn read(transaction: Transaction, realm: &Realm, now: Time) -> Result<Signed, BreakGlassError> {
+/// The host relays what it takes, so it takes nothing but one entry. A stop gets the benefit of any
+/// doubt about `now`: one that a fast clock refused would be missing once the clock is put right.
+fn read(
+    transaction: Transaction,
+    realm: &Realm,
+    now: RangeInclusive<Time>,
+) -> Result<Signed, BreakGlassError> {
+    let (earliest, latest) = now.into_inner();
     let malformed = |why: &str| Err(BreakGlassError::Malformed(why.into()));
     let [Operation::CustomJson(operation)] = &*transaction.operations else {
         return malformed("it must hold one custom_json and nothing else");
@@ -134,10 +144,10 @@ fn read(transaction: Transaction, realm: &Realm, now: Time) -> Result<Signed, Br
         return malformed("it has over 100 signers or signatures");
     }
     let expiry = Time::from_unix(transaction.expiration.unix().into());
-    if expiry <= now {
+    if expiry <= earliest {
         return Err(BreakGlassError::Expired(expiry));
     }
-    if expiry.seconds_since(now) > u64::from(Transaction::MAX_LIFETIME_SECONDS) + CLOCK_SLACK {
+    if expiry.seconds_since(latest) > u64::from(Transaction::MAX_LIFETIME_SECONDS) + CLOCK_SLACK {
         return malformed("it expires over a day from now, which Hive refuses");
     }
     let seat = |name: &String| Some(realm.charter()?.seat(name)?.account.clone());
@@ -145,9 +155,41 @@ fn read(transaction: Transaction, realm: &Realm, now: Time) -> Result<Signed, Br
     if seats.is_empty() {
         return Err(BreakGlassError::NoSeat);
     }
-    Signed::new(operation.json.clone(), seats, transaction, now)
+    Signed::new(operation.json.clone(), seats, transaction, earliest)
 }
 
 const MAX_SIGNATURES: usize = 100;
 const MAX_SIGNATURES_AT_ONCE: usize = 5;
 const CLOCK_SLACK: u64 = 60;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// With no charter, a transaction that passes every other check has no seat.
+    fn fault(transaction: &Transaction, seconds_left: i64, clock_lead: u64) -> String {
+        let now = Time::from_unix(i64::from(transaction.expiration.unix()) - seconds_left);
+        let realm = Realm::new("acme-council".parse().unwrap(), None);
+        read(transaction.clone(), &realm, now..=now.plus(clock_lead)).err().unwrap().to_string()
+    }
+
+    #[test]
+    fn a_transaction_is_refused_just_past_its_limits_but_not_for_a_fast_clock() {
+        let mut transaction = held::tests::golden_transaction();
+        for (seconds_left, clock_lead, expected) in [
+            (0, 0, "expired at"),
+            (1, 0, "no seat"),
+            (1, 40 * 86_400, "no seat"),
+            (86_460, 0, "no seat"),
+            (86_461, 0, "over a day"),
+        ] {
+            let fault = fault(&transaction, seconds_left, clock_lead);
+            assert!(fault.contains(expected), "{seconds_left}: {fault}");
+        }
+        for (count, expected) in [(100, "no seat"), (101, "over 100")] {
+            let first = transaction.signatures.iter().take(1);
+            transaction.signatures = first.cycle().take(count).cloned().collect();
+            assert!(fault(&transaction, 1, 0).contains(expected));
+        }
+    }
+}

@@ -107,3 +107,21 @@ fn seats_of(realm: &Realm) -> Vec<Account> {
 const REFRESH: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_secs(3);
 const SPACING: Duration = Duration::from_millis(250);
+
+#[cfg(test)]
+mod tests {
+    use qkernel_hive::{ChainId, Pack};
+
+    use super::*;
+    use crate::break_glass::held::tests::golden_transaction;
+    use crate::folder::golden;
+
+    #[test]
+    fn the_golden_seats_open_whole_and_know_who_signed_the_golden_break_glass() {
+        golden::open::<ActiveAuthorities>("seats.json");
+        let known = SeatKeys::load(golden::path("seats.json"));
+        let keys = golden_transaction().signers(ChainId::TESTNET, Pack::Hf26).unwrap();
+        let signed = |seat: &str| known.check(&[seat.parse().unwrap()], &keys).is_ok();
+        assert_eq!(["acme-exec", "acme-ops", "acme-vendor"].map(signed), [true, true, false]);
+    }
+}

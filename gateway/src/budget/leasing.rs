@@ -193,3 +193,14 @@ const CALLS_IN_A_SLICE: u64 = 256;
 const IDLE: Duration = Duration::from_secs(3);
 const HEARTBEAT: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(10);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_golden_lease_holder_opens_whole() {
+        let holder: Holder = folder::golden::open("leases.json");
+        assert_eq!((holder.folder.len(), holder.starts), (32, 1));
+    }
+}

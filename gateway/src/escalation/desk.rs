@@ -111,3 +111,40 @@ impl Desk {
 const MAX_FOR_AN_AGENT: usize = 32;
 const MAX_CASES: usize = 1024;
 const MAX_BYTES: usize = 64 << 20;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Call;
+    use crate::folder::golden;
+
+    fn golden_cases() -> Vec<Case> {
+        let names = folder::list(&golden::path("escalations")).unwrap();
+        let open = |name: &String| golden::open::<Case>(&format!("escalations/{name}"));
+        let mut cases: Vec<_> = names.iter().map(open).collect();
+        cases.sort_by_key(|case| case.escalation.call.time_micros);
+        cases
+    }
+
+    #[test]
+    fn the_golden_escalations_open_whole_and_keep_their_ids() {
+        let cases = golden_cases();
+        assert!(cases.iter().all(|case| case.escalation.call.id() == case.escalation.id));
+        let found: Vec<_> = cases.iter().map(|it| (it.escalation.standing, it.answer)).collect();
+        assert_eq!(found, [(Standing::Approved, Some(2)), (Standing::Pending, None)]);
+    }
+
+    #[test]
+    fn a_desk_is_full_at_1024_escalations_or_64_mib_of_arguments() {
+        let has_room = |count: usize, bytes_each: usize, bytes: usize| {
+            let mut case = golden_cases().remove(0);
+            case.escalation.call.detail = Some(Detail::Hex(vec![0; bytes_each]));
+            let cases = (0..count).map(|place| (Hash::of(&place.to_le_bytes()), case.clone()));
+            let desk = Desk { dir: PathBuf::new(), cases: cases.collect() };
+            let call = Call::new("pay.send").with_detail(vec![0_u8; bytes]);
+            desk.check_room(Asked { agent: "tenant-a/other", fence: None, call: &call }).is_ok()
+        };
+        assert_eq!([1023, 1024].map(|count| has_room(count, 0, 0)), [true, false]);
+        assert_eq!([0, 1].map(|bytes| has_room(16, 4 << 20, bytes)), [true, false]);
+    }
+}

@@ -68,8 +68,10 @@ impl Host {
 
     /// Passes turns on, tells approvers, and forgets what is over.
     pub(crate) fn tend_escalations(self: &Arc<Self>) {
-        let (snapshot, now) = (self.snapshot.load_full(), self.clock.now().time());
         let mut desk = self.desk.lock();
+        // Under the lock, so that no case was dated by a later time than this.
+        let snapshot = self.snapshot.load_full();
+        let now = self.steady_time(&snapshot);
         let due = desk.cases().filter(|case| is_due(&case.escalation, &snapshot, now));
         let due: Vec<Case> = due.map(|case| case.clone()).collect();
         let has_news = !due.is_empty();
@@ -147,7 +149,8 @@ impl Host {
 
         case.answer = Some(written.index);
         case.escalation.standing = standing;
-        case.escalation.until = now.time().plus(snapshot.limits.escalation_timeout_seconds);
+        case.escalation.until =
+            self.steady_time(&snapshot).plus(snapshot.limits.escalation_timeout_seconds);
         let escalation = case.escalation.clone();
         self.put_case(desk, case).map(|()| escalation)
     }
@@ -180,7 +183,11 @@ impl Host {
 }
 
 fn is_due(escalation: &Escalation, snapshot: &Snapshot, now: Time) -> bool {
+    let limits = &snapshot.limits;
+    // A later end came from a time that has since been taken back, and might never come.
+    let latest = now.plus(limits.escalation_timeout_seconds).plus(limits.max_staleness_seconds);
     now >= escalation.until
+        || escalation.until > latest
         || escalation.standing == Standing::Pending && !is_current(escalation, snapshot, now)
 }
 

@@ -12,6 +12,7 @@ use serde_json::json;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
+use tracing::Instrument;
 
 use super::Escalation;
 use crate::Error;
@@ -47,13 +48,18 @@ impl Notifier {
     pub(super) async fn deliver(&self, escalation: &Escalation) -> bool {
         let approver = escalation.approvers.get(escalation.turn);
         let notice = json!({"approver": approver, "escalation": escalation}).to_string();
+        let span = tracing::warn_span!("escalation", id = %escalation.id);
+        self.keep_sending(&notice, TIME_LIMIT, FIRST_PAUSE).instrument(span).await
+    }
+
+    async fn keep_sending(&self, notice: &str, time_limit: Duration, pause: Duration) -> bool {
         for attempt in 0..ATTEMPTS {
-            let sent = timeout(TIME_LIMIT, self.send(&notice)).await;
+            let sent = timeout(time_limit, self.send(notice)).await;
             let Err(cause) = sent.unwrap_or_else(|_| Err("it took too long".into())) else {
                 return true;
             };
-            tracing::warn!(notifier = ?self, id = %escalation.id, cause, "an approver was not told");
-            sleep(FIRST_PAUSE * (1 << attempt)).await;
+            tracing::warn!(notifier = ?self, cause, "an approver was not told");
+            sleep(pause * (1 << attempt)).await;
         }
         false
     }
@@ -93,3 +99,20 @@ impl fmt::Debug for Notifier {
 const ATTEMPTS: u32 = 6;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const TIME_LIMIT: Duration = Duration::from_secs(15);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_notifier_gets_six_tries_and_each_has_a_time_limit() {
+        let inbox = tempfile::NamedTempFile::new().unwrap();
+        let words = ["sh", "-c", "cat >> \"$0\"; exit 1", inbox.path().to_str().unwrap()];
+        let failing = Notifier::command(words).unwrap();
+        assert!(!failing.keep_sending("hello", TIME_LIMIT, Duration::ZERO).await);
+        assert_eq!(std::fs::read_to_string(inbox.path()).unwrap(), "hello\n".repeat(6));
+
+        let slow = Notifier::command(["sleep", "30"]).unwrap();
+        assert!(!slow.keep_sending("hello", Duration::from_millis(10), Duration::ZERO).await);
+    }
+}

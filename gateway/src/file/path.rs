@@ -127,6 +127,19 @@ mod tests {
     }
 
     #[test]
+    fn forty_links_in_a_row_are_followed_and_what_is_left_of_more_does_not_open() {
+        let temp = tempfile::tempdir().unwrap();
+        let dir = temp.path().canonicalize().unwrap();
+        for link in 1..=41 {
+            symlink((link - 1).to_string(), dir.join(link.to_string())).unwrap();
+        }
+        assert_eq!(resolve(&dir.join("40")), dir.join("0"));
+        let left = resolve(&dir.join("41"));
+        assert!(open_regular(&left, OFlags::WRONLY | OFlags::CREATE).is_err());
+        assert!(!dir.join("0").exists());
+    }
+
+    #[test]
     fn neither_way_of_opening_follows_a_link_anywhere_in_the_path() {
         let temp = tempfile::tempdir().unwrap();
         let dir = temp.path().canonicalize().unwrap();

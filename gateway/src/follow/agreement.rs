@@ -118,3 +118,27 @@ impl Agreement {
 }
 
 const MAX_AHEAD: usize = 10_000;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_feed_that_is_10_000_entries_ahead_waits_for_the_others() {
+        let realm = Realm::new("acme-council".parse().unwrap(), None);
+        let digest = realm.digest();
+        let mut agreement = Agreement::new(realm, Mark::ORIGIN, std::iter::once(String::new()));
+        for _ in 0..10_000 {
+            assert!(agreement.cursor(0).is_some());
+            let entry = Entry {
+                block: 1,
+                time: Mark::ORIGIN.time,
+                required_auths: Vec::new(),
+                required_posting_auths: Vec::new(),
+                json: String::new(),
+            };
+            agreement.tracks[0].ahead.push_back(Folded { entry, changes: Vec::new(), digest });
+        }
+        assert!(agreement.cursor(0).is_none());
+    }
+}

@@ -66,9 +66,7 @@ impl Host {
                 self.announce(Event::Changed { block: entry.block, change });
             }
         }
-        if let Err(error) = sources.held.save() {
-            tracing::error!(%error, "a direct stop may not outlast a restart");
-        }
+        sources.held.save_or_warn();
         let has_failed = sources.agreement.status().get(place).is_some_and(|it| it.error.is_some());
         !has_failed && !matches!(sources.agreement.fault(), Some(Fault::FeedsDisagree(_)))
     }

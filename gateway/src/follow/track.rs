@@ -20,7 +20,7 @@ pub(super) struct Track {
 pub(super) struct Folded {
     pub(super) entry: Entry,
     pub(super) changes: Vec<Change>,
-    digest: Hash,
+    pub(super) digest: Hash,
 }
 
 impl Track {

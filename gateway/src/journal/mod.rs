@@ -212,7 +212,8 @@ impl Watch {
             self.behind_since = None;
         }
         if size > anchored {
-            self.behind_since.get_or_insert(now);
+            // A clock that is put back must not hide the lag.
+            self.behind_since = Some(self.behind_since.map_or(now, |since| since.min(now)));
         }
         if size != self.size {
             self.idle_since = None;
@@ -242,3 +243,26 @@ fn failed(id: &LogId, cause: qkernel_record::Error) -> Error {
 }
 
 const IDLE: Duration = Duration::from_secs(60);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::folder::golden;
+
+    #[test]
+    fn a_lag_that_began_under_a_fast_clock_counts_from_when_the_clock_is_put_back() {
+        let mut watch = Watch::default();
+        for now in [9_000_000, 100, 160] {
+            watch.update(1, 0, Time::from_unix(now));
+        }
+        assert_eq!(watch.behind_since, Some(Time::from_unix(100)));
+    }
+
+    #[test]
+    fn the_golden_markers_open_whole() {
+        assert!(golden::open::<u64>("logs/acme-host.2026-12/settled.json") > 0);
+        golden::open::<()>("logs/tenant-a.2026-12/erasure-done.json");
+        let spent: BTreeMap<String, u64> = golden::open("logs/tenant-a.2026-12/spending.json");
+        assert_eq!(spent, BTreeMap::from([("tenant-a/clerk-1".to_owned(), 7)]));
+    }
+}

@@ -60,6 +60,17 @@ fn a_cosigned_transaction_stops_at_once_outlasts_a_restart_and_is_relayed() {
 }
 
 #[test]
+fn a_stop_that_is_in_force_outlasts_a_host_that_is_dropped_before_its_task_ends() {
+    let rig = Rig::new();
+    let (gateway, proxy) = cut_off(&rig);
+    let _task = gateway.break_glass(rig.signed(&[EXEC, OPS], break_glass(TARGET)));
+    until(|| reason(&gateway, "fs.read:/a") == "provisional_stop");
+    drop(gateway);
+    let gateway = rig.start_with(rig.options_sending_through(&proxy));
+    assert_eq!(reason(&gateway, "fs.read:/a"), "provisional_stop");
+}
+
+#[test]
 fn two_seats_separate_transactions_add_up_and_one_seat_twice_does_not() {
     let rig = Rig::new();
     let (gateway, proxy) = cut_off(&rig);
@@ -97,7 +108,7 @@ fn a_seat_on_chain_and_a_seat_direct_add_up_and_a_fork_does_not_undo_it() {
 fn a_stop_that_never_reaches_the_chain_ends_with_an_alarm_when_final_time_passes_its_expiry() {
     let rig = Rig::new();
     let (gateway, _proxy) = cut_off(&rig);
-    let mut events = gateway.events();
+    let mut events = gateway.listen();
     let transaction = rig.signed(&[EXEC, OPS], break_glass(TARGET));
     let entry = hand(&gateway, &transaction).unwrap().proposal;
 
@@ -109,7 +120,7 @@ fn a_stop_that_never_reaches_the_chain_ends_with_an_alarm_when_final_time_passes
     until(|| reason(&gateway, "fs.read:/a") == "granted");
 
     until(|| match events.try_recv() {
-        Ok(Event::StopEnded { target, entry: ended, cause, .. }) => {
+        Some(Event::StopEnded { target, entry: ended, cause, .. }) => {
             (&*target, ended, cause) == (TARGET, entry, StopEnd::Expired)
         }
         _ => false,

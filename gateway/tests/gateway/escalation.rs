@@ -100,6 +100,11 @@ fn an_answer_needs_a_listed_approvers_present_active_key() {
     shown.call.cost = 11;
     assert!(refused(answer(&shown, OPS, true)).starts_with("this host has no escalation"));
 
+    let strangers_key = account_key(TENANT, Role::Active);
+    let signed = |count: u32| (0..count).fold(unsigned(), |it, _| it.signed_by(&strangers_key));
+    assert!(!refused(signed(40)).contains("than an authority has keys"));
+    assert!(refused(signed(41)).contains("than an authority has keys"));
+
     let key = rig.rotate(OPS);
     assert!(refused(answer(&held, OPS, true)).starts_with(unmet));
     gateway.answer(unsigned().signed_by(&key)).wait().unwrap();
@@ -203,6 +208,23 @@ fn a_rejection_or_a_stop_ends_the_wait() {
     let stopped = wait(payment(40));
     rig.stop("realm");
     assert!(stopped().contains("stop"));
+}
+
+#[test]
+fn an_approval_that_was_dated_far_ahead_does_not_last_until_then() {
+    let rig = rig(&[]);
+    let gateway = rig.start();
+    let held = hold(&gateway, &large());
+    gateway.answer(answer(&held, TENANT, true)).wait().unwrap();
+    drop(gateway);
+    let path = rig.path(&format!("acme-host/escalations/{}.json", held.id));
+    let mut file: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    file["value"]["escalation"]["until"] = json!(held.until.plus(40 * 86_400));
+    fs::write(&path, file.to_string()).unwrap();
+
+    let gateway = rig.start();
+    until(|| gateway.escalations().is_empty());
+    assert_ne!(hold(&gateway, &large()).id, held.id);
 }
 
 #[test]

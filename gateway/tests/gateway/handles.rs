@@ -125,10 +125,10 @@ fn observe_mode_refuses_nothing_but_stops_and_every_record_says_so() {
 fn listeners_hear_of_final_changes_and_running_calls_can_be_listed() {
     let rig = Rig::new();
     let gateway = rig.start();
-    let mut events = gateway.events();
+    let mut events = gateway.listen();
     let block = rig.send(&[TENANT], mandate("tenant-a/new", "md-2", &["fs.read"])).block;
     let change = Change::Mandate("tenant-a/md-2".parse().unwrap());
-    let Ok(Event::Changed { block: at, change: told, .. }) = events.blocking_recv() else {
+    let Some(Event::Changed { block: at, change: told, .. }) = events.wait() else {
         panic!()
     };
     assert_eq!((at, told), (block, change));

@@ -216,3 +216,17 @@ fn a_second_host_in_one_folder_is_refused() {
     let error = Gateway::start(rig.options()).unwrap_err().to_string();
     assert!(error.starts_with("another host is running in") && error.contains(HOST), "{error}");
 }
+
+#[test]
+fn only_the_first_4_mib_of_a_result_are_recorded() {
+    let rig = Rig::new();
+    let gateway = rig.start();
+    let result = vec![b'a'; MAX_DETAIL_BYTES + 1];
+    let permit = gateway.agent(CLERK).begin(&payment(1)).unwrap();
+    permit.finish(Outcome::from(Completion::Succeeded).with_detail(&result)).unwrap();
+    let dir = log_of(&gateway, TENANT).1;
+    drop(gateway);
+    let mut lengths = Vec::new();
+    visit(&dir, |_, _, detail| lengths.push(detail.len()));
+    assert_eq!(lengths, [0, MAX_DETAIL_BYTES]);
+}

@@ -116,3 +116,21 @@ fn an_erasure_is_anchored_first_carried_out_and_receipted_and_the_agent_goes_on_
     assert!(gateway.agent(CLERK).begin(&payment(71)).is_err());
     pay(&gateway, 70);
 }
+
+#[test]
+fn a_host_does_not_start_on_a_later_or_damaged_file_unless_that_is_a_cache() {
+    let rig = Rig::new();
+    drop(rig.start());
+    let later = r#"{"version": 2, "value": "anything"}"#;
+    for name in ["break-glass.json", "escalations/one.json"] {
+        let path = rig.path(HOST).join(name);
+        for (text, problem) in [(later, "has format version 2"), ("{", "is damaged")] {
+            fs::write(&path, text).unwrap();
+            let error = Gateway::start(rig.options()).unwrap_err().to_string();
+            assert!(error.contains(&format!("{name} {problem}")), "{error}");
+        }
+        fs::remove_file(path).unwrap();
+    }
+    fs::write(rig.path(HOST).join("seats.json"), later).unwrap();
+    assert_eq!(reason(&rig.start(), "fs.read:/a"), "granted");
+}

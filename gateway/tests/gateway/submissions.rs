@@ -39,7 +39,8 @@ fn a_rule_patch_is_checked_recorded_and_staged_under_the_hosts_account_at_a_limi
     assert_eq!(recorded, [true, true, true, false].map(line));
 
     (601..606).for_each(|seconds| drop(submit(json!(seconds)).unwrap()));
-    assert!(matches!(refusal(submit(json!(606))), SubmissionError::TooMany { seconds: 3001.. }));
+    let seventh = refusal(submit(json!(606)));
+    assert!(matches!(seventh, SubmissionError::TooMany { seconds: 3001.., .. }));
     rig.chain.wait(3600);
     rig.stop("agent:tenant-a/clerk");
     rig.catch_up(&gateway);
