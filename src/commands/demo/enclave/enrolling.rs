@@ -85,9 +85,7 @@ pub(super) async fn enrol(
         "--budget 100000000 --unit fuel --expires 90d",
         "--allow 'mem.*:notes' --allow fs.read:$D/ledger",
     );
-    stage
-        .sign(&format!("mandate give {CLERK} --allow guest.run --allow model.invoke {own} {terms}"))
-        .await?;
+    stage.sign(&format!("mandate give {CLERK} --allow guest.run {own} {terms}")).await?;
     stage
         .sign(&format!(
             "mandate give {TUNER} --allow guest.run:b --allow 'rule.*:memory_decay' {terms}"

@@ -103,8 +103,12 @@ async fn model(stage: &mut Stage<'_>, site: &Site, relay: &Handle) -> Result<()>
     stage
         .narrator
         .chapter(&format!("The model {name} makes calls, and one is outside its grant"))?;
+    // The model is told its grant. The clerk's holds a random path, which would make each run's answers differ.
+    let grant = "--allow model.invoke --allow 'mem.*:notes'";
+    let terms = "--budget 1000000 --unit fuel --expires 90d";
+    stage.sign(&format!("mandate give {SCRIBE} {grant} {terms}")).await?;
     let ask = async |prompt: &str| {
-        let mut order = Order::new(CLERK.parse()?, None, prompt.into());
+        let mut order = Order::new(SCRIBE.parse()?, None, prompt.into());
         order.fuel = Some(400_000);
         relay.run(order).await
     };
@@ -128,3 +132,5 @@ async fn model(stage: &mut Stage<'_>, site: &Site, relay: &Handle) -> Result<()>
         ),
     )?)
 }
+
+const SCRIBE: &str = "tenant-a/scribe";
