@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use qkernel_airlock::Report;
 use qkernel_charter::{Act, Hash, PatchVerdict, Proposal, Realm, Stage, Time, Visible};
 use qkernel_history::Synced;
@@ -105,10 +105,9 @@ pub(super) fn report(
         path.display(),
         verdict.report
     );
-    let report: Report = serde_json::from_slice(&bytes)
-        .ok()
-        .filter(|it: &Report| it.version == 1)
-        .context("that report is of a form that this qk does not know")?;
+    let report: Report = serde_json::from_slice(&bytes).map_err(|error| {
+        anyhow!("cannot read the report {}\n  {}", path.display(), Visible(&error.to_string()))
+    })?;
     let (present, staged) = (&report.present, &report.staged);
     let mut text = format!(
         "{}: {}\nharness {}\n\n{:<28}{:>10}{:>10}",

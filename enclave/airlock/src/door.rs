@@ -150,3 +150,36 @@ fn pieces(reply: &Reply) -> std::vec::IntoIter<Piece> {
 fn no_session() -> Vec<u8> {
     Frame { kind: Kind::NoSession, body: Vec::new() }.encode()
 }
+
+#[cfg(test)]
+mod tests {
+    use qkernel_scenario::{HOST, host_public_key, host_signer};
+
+    use super::*;
+
+    fn hear(door: &mut Door, frame: &Frame) -> Option<Heard> {
+        frame.encode().into_iter().find_map(|byte| door.hear(byte))
+    }
+
+    /// A `Link` would not send it, so this plays the gateway by hand.
+    #[test]
+    fn the_enclave_ends_a_session_whose_request_passes_a_mebibyte() {
+        let mut door = Door::new([1; 32].into(), vec![host_public_key(HOST)]);
+        let mut handshake = session::builder().unwrap().build_initiator().unwrap();
+        let hello = session::greeting(&mut handshake, Kind::Hello).unwrap();
+        let Some(Heard::Send(bytes)) = hear(&mut door, &hello) else { panic!("no welcome") };
+        let (mut deframer, mut dropped) = (Deframer::default(), Dropped::default());
+        let welcome = bytes.into_iter().find_map(|byte| deframer.push(byte, &mut dropped));
+        handshake.read_message(&welcome.unwrap().body, &mut []).unwrap();
+        let mut session = Session::start(handshake).unwrap();
+
+        let signature = host_signer(HOST)(&session.gateway_statement());
+        for message in [postcard::to_stdvec(&signature).unwrap(), vec![1; MAX_MESSAGE_BYTES + 1]] {
+            for piece in Piece::cut(&message) {
+                assert!(hear(&mut door, &session.seal(Kind::Ask, &piece).unwrap()).is_some());
+            }
+        }
+        assert_eq!(door.dropped(), Dropped { oversized: 1, ..Dropped::default() });
+        assert!(door.session.is_none());
+    }
+}

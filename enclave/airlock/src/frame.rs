@@ -128,4 +128,11 @@ mod tests {
         let frame = Frame { kind: Kind::Ask, body: vec![0, 1] };
         assert_eq!(hex::encode(frame.encode()), "00020303018a0357dd00");
     }
+
+    #[test]
+    fn a_frame_has_at_most_1024_bytes() {
+        for (length, oversized) in [(1024, 0), (1025, 1)] {
+            assert_eq!(read(&[vec![1; length], vec![0]].concat()).1.oversized, oversized);
+        }
+    }
 }

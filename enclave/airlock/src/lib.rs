@@ -2,6 +2,8 @@
 //!
 //! The gateway asks through a [`Link`], and the enclave answers through a [`Door`]. The enclave never
 //! speaks first. `docs/airlock.md` gives the format.
+//!
+//! This crate is internal to `qk` and `qk-enclave`, and its API may change in any release.
 
 mod door;
 mod enrolment;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::time::{Duration, Instant};
 
-use qkernel_charter::{Enclave, Rejection, Signature};
+use qkernel_charter::{Enclave, Rejection, Signature, Visible};
 use serde::{Deserialize, Serialize};
 
 use crate::frame::{Deframer, Frame, Kind, MAX_FRAME_BYTES};
@@ -59,6 +59,8 @@ pub enum LinkError {
         "the enclave does not know this gateway; its `gateways` setting must list the key that `qk gateway key` prints"
     )]
     UnknownGateway,
+    #[error("the enclave gives no quote; check its TPM. Unattested, it says: {}", Visible(.0))]
+    NoQuote(String),
     #[error("{0}")]
     NotAttested(Box<Rejection>),
     #[error("a message is malformed or over {MAX_MESSAGE_BYTES} bytes")]
@@ -104,6 +106,7 @@ impl Link {
         let quote = match self.wire.ask(&mut session, &signature)? {
             Reply::Quote(quote) => quote,
             Reply::UnknownGateway => return Err(LinkError::UnknownGateway),
+            Reply::Refused(why) => return Err(LinkError::NoQuote(format!("{why:.200}"))),
             _ => return Err(LinkError::Malformed),
         };
         let mut failure = None;

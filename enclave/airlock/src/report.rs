@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use qkernel_charter::{EntryId, Hash, Name};
 use serde::{Deserialize, Serialize};
 
+use crate::Version1;
+
 /// What a harness made of a patch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
-    /// 1.
-    pub version: u32,
+    /// The file's version.
+    pub version: Version1,
     /// The patch.
     pub proposal: EntryId,
     /// The SHA-256 of the harness.

@@ -5,7 +5,9 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use qkernel_airlock::{Door, Heard, Line, Link, LinkError, Quote, Reply, Request};
+use qkernel_airlock::{
+    Door, Heard, Line, Link, LinkError, MAX_MESSAGE_BYTES, Quote, Reply, Request,
+};
 use qkernel_charter::{Enclave, Hash};
 use qkernel_scenario::{
     HOST, SECOND_HOST, STRANGER, Story, enclave_key, enclave_measurement, enclave_quote,
@@ -18,7 +20,7 @@ struct FarEnd {
     door: Door,
     statement: String,
     /// Sent in place of a fresh quote.
-    replay: Option<Quote>,
+    instead: Option<Reply>,
     heard: Vec<Request>,
     wire: Vec<u8>,
     unread: VecDeque<u8>,
@@ -43,6 +45,7 @@ impl FarEnd {
     fn answer(&mut self, request: Request) -> Vec<u8> {
         let reply = match &request {
             Request::Cancel(text) => Reply::Refused(text.clone()),
+            Request::Continue => Reply::Refused(text_of_message(MAX_MESSAGE_BYTES + 1)),
             _ => Reply::Done,
         };
         self.heard.push(request);
@@ -50,9 +53,9 @@ impl FarEnd {
     }
 
     fn attest(&mut self, statement: String) -> Vec<u8> {
-        let quote = self.replay.clone().unwrap_or_else(|| quote(&statement));
+        let reply = self.instead.clone().unwrap_or_else(|| Reply::Quote(quote(&statement)));
         self.statement = statement;
-        self.door.reply(&Reply::Quote(quote))
+        self.door.reply(&reply)
     }
 }
 
@@ -90,6 +93,11 @@ fn quote(statement: &str) -> Quote {
     Quote { attest, signature }
 }
 
+/// Beside the text, a message of about a mebibyte has one byte of tag and three of length.
+fn text_of_message(bytes: usize) -> String {
+    "x".repeat(bytes - 4)
+}
+
 fn registered(measurement: Hash) -> [Enclave; 1] {
     let (mut story, key) = (Story::founded(), enclave_key());
     story.enact(json!({"type": "enclave", "name": "e", "key": key, "measurement": measurement}));
@@ -105,9 +113,9 @@ fn door() -> Door {
 }
 
 fn join(garbled: &[usize]) -> (Link, Cable) {
-    let (statement, replay, heard, wire, unread, frames) = Default::default();
+    let (statement, instead, heard, wire, unread, frames) = Default::default();
     let (door, garbled) = (door(), garbled.to_vec());
-    let end = FarEnd { door, statement, replay, heard, wire, unread, frames, garbled };
+    let end = FarEnd { door, statement, instead, heard, wire, unread, frames, garbled };
     let cable = Cable(Arc::new(Mutex::new(end)));
     (Link::new(cable.clone(), Duration::from_secs(60)), cable)
 }
@@ -151,7 +159,7 @@ fn nothing_is_sent_after_a_replayed_quote_or_one_of_other_software() {
 
     connect(&mut link, HOST).unwrap();
     let earlier = quote(&cable.0.lock().unwrap().statement);
-    cable.0.lock().unwrap().replay = Some(earlier);
+    cable.0.lock().unwrap().instead = Some(Reply::Quote(earlier));
     let error = connect(&mut link, HOST).unwrap_err();
     assert!(error.to_string().contains("made for another statement"), "{error}");
 
@@ -186,4 +194,34 @@ fn a_restarted_enclave_ends_the_session_at_once() {
     cable.0.lock().unwrap().door = door();
     assert!(matches!(link.ask(&Request::Status), Err(LinkError::NoSession)));
     assert!(!link.is_connected());
+}
+
+#[test]
+fn an_enclave_whose_tpm_fails_is_heard_as_text_and_sent_nothing() {
+    let (mut link, cable) = join(&[]);
+    let why = format!("the TPM does not quote\n{}", "x".repeat(5000));
+    cable.0.lock().unwrap().instead = Some(Reply::Refused(why));
+    let error = connect(&mut link, HOST).unwrap_err().to_string();
+    assert!(error.contains("the TPM does not quote"), "{error}");
+    assert!(error.len() < 300 && !error.contains('\n') && !link.is_connected());
+}
+
+#[test]
+fn the_gateway_neither_sends_nor_takes_a_message_over_a_mebibyte() {
+    let (mut link, cable) = join(&[]);
+    connect(&mut link, HOST).unwrap();
+    let over = Request::Cancel(text_of_message(MAX_MESSAGE_BYTES + 1));
+    assert!(matches!(link.ask(&over), Err(LinkError::Malformed)));
+    assert!(cable.0.lock().unwrap().heard.is_empty());
+
+    connect(&mut link, HOST).unwrap();
+    assert!(matches!(link.ask(&Request::Continue), Err(LinkError::Malformed)));
+    assert_eq!(link.traffic().dropped.oversized, 1);
+}
+
+#[test]
+fn a_frame_with_no_answer_is_given_up_once_patience_is_over() {
+    let (_, cable) = join(&[1]);
+    let mut link = Link::new(cable, Duration::ZERO);
+    assert!(matches!(connect(&mut link, HOST), Err(LinkError::Silent(_))));
 }

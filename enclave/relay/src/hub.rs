@@ -43,7 +43,8 @@ pub async fn fetch_model(
     let mut fetch = async |file: &str| {
         report(file);
         let url = format!("{}/{name}/resolve/main/{file}", hub.trim_end_matches('/'));
-        download(&client, &url, &draft.path().join(file))
+        let limit = if file.ends_with(".json") { MAX_JSON_BYTES } else { MAX_WEIGHTS_BYTES };
+        download(&client, &url, &draft.path().join(file), limit)
             .await
             .with_context(|| format!("cannot fetch {url}"))
     };
@@ -69,7 +70,7 @@ pub async fn fetch_model(
 }
 
 /// Whether the hub has the file.
-async fn download(client: &reqwest::Client, url: &str, path: &Path) -> Result<bool> {
+async fn download(client: &reqwest::Client, url: &str, path: &Path, limit: u64) -> Result<bool> {
     let response = client.get(url).send().await?;
     let mut response = match response.status() {
         StatusCode::NOT_FOUND => return Ok(false),
@@ -83,7 +84,7 @@ async fn download(client: &reqwest::Client, url: &str, path: &Path) -> Result<bo
     let (mut file, mut size) = (std::fs::File::create(path)?, 0);
     while let Some(chunk) = response.chunk().await? {
         size += chunk.len() as u64;
-        ensure!(size <= MAX_FILE_BYTES, "it has more than 32 GiB");
+        ensure!(size <= limit, "it has more than {limit} bytes");
         file.write_all(&chunk)?;
     }
     file.sync_all()?;
@@ -97,4 +98,27 @@ fn is_plain(name: &str) -> bool {
 
 const INDEX: &str = "model.safetensors.index.json";
 const PATIENCE: Duration = Duration::from_secs(300);
-const MAX_FILE_BYTES: u64 = 32 << 30;
+/// These are parsed in memory.
+const MAX_JSON_BYTES: u64 = 64 << 20;
+const MAX_WEIGHTS_BYTES: u64 = 32 << 30;
+
+#[cfg(test)]
+mod tests {
+    use qkernel_hive::http;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_download_stops_past_its_limit() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/", listener.local_addr().unwrap());
+        let routes = axum::Router::new().route("/", axum::routing::get(|| async { "12345" }));
+        tokio::spawn(async { axum::serve(listener, routes).await.unwrap() });
+        let client = http::client_of(&http::parse_url(&url).unwrap()).build().unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
+
+        assert!(download(&client, &url, file.path(), 5).await.unwrap());
+        let error = download(&client, &url, file.path(), 4).await.unwrap_err();
+        assert_eq!(error.to_string(), "it has more than 4 bytes");
+    }
+}

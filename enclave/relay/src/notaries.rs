@@ -78,3 +78,36 @@ async fn ask(request: reqwest::RequestBuilder) -> Result<Notarized> {
 const PATIENCE: Duration = Duration::from_secs(5);
 const GRACE: Duration = Duration::from_millis(100);
 const MAX_REPLY_BYTES: usize = 4096;
+
+#[cfg(test)]
+mod tests {
+    use qkernel_airlock::Sighting;
+    use qkernel_charter::Time;
+    use qkernel_scenario::host_key;
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    async fn listen() -> (Notaries, TcpListener) {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        (Notaries::new(&[url]).unwrap(), listener)
+    }
+
+    #[tokio::test]
+    async fn a_notary_that_says_too_much_or_nothing_is_not_counted() {
+        let (genesis, nonce, time) = (EntryId::of("genesis"), Hash([1; 32]), Time::from_unix(0));
+        let sighting = Sighting { genesis, block: 1, time, digest: nonce, now: time, nonce };
+        let json = serde_json::to_string(&sighting.sign(&host_key("notary"))).unwrap();
+        for (length, is_counted) in [(4096, true), (4097, false)] {
+            let ((notaries, listener), body) = (listen().await, format!("{json:length$}"));
+            let routes = axum::Router::new().fallback(move || std::future::ready(body.clone()));
+            tokio::spawn(async { axum::serve(listener, routes).await.unwrap() });
+            assert_eq!(notaries.agree(genesis, nonce, 1).await.is_ok(), is_counted);
+        }
+
+        let (notaries, _silent) = listen().await;
+        let error = notaries.agree(genesis, nonce, 1).await.unwrap_err();
+        assert!(error.to_string().contains("fewer than 1 notaries agree"), "{error}");
+    }
+}

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use axum::http::StatusCode;
 use axum::{Json, Router, extract, routing};
 use ed25519_dalek::SigningKey;
-use qkernel_airlock::{Notarized, Sighting};
+use qkernel_airlock::{Notarized, Sighting, Version1};
 use qkernel_charter::{Ed25519Key, Hash};
 use qkernel_history::Follower;
 use tokio::net::TcpListener;
@@ -82,7 +82,7 @@ impl NotaryKey {
                 let digits = Zeroizing::new(hex::encode(crate::random()?.as_slice()));
                 let mut draft =
                     tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new("")))?;
-                writeln!(draft, "{KEY_PREFIX}{}", *digits)?;
+                writeln!(draft, "{KEY_PREFIX}1 {}", *digits)?;
                 draft.persist_noclobber(path)?.sync_all()?;
             }
             ensure!(
@@ -91,9 +91,12 @@ impl NotaryKey {
             );
             let (text, mut secret) =
                 (Zeroizing::new(io::read_to_string(File::open(path)?)?), Zeroizing::new([0; 32]));
-            let digits = text.trim().strip_prefix(KEY_PREFIX).unwrap_or_default();
-            hex::decode_to_slice(digits, &mut *secret)
-                .map_err(|_| anyhow!("it is not `{KEY_PREFIX}` and 64 hex digits; restore it"))?;
+            let damaged = || anyhow!("it is not `{KEY_PREFIX}1 ` and 64 hex digits; restore it");
+            let rest = text.trim_start_matches('\u{feff}').trim().strip_prefix(KEY_PREFIX);
+            let (version, digits) = rest.and_then(|it| it.split_once(' ')).ok_or_else(damaged)?;
+            let version: u32 = version.parse().map_err(|_| damaged())?;
+            Version1::try_from(version).map_err(|why| anyhow!(why))?;
+            hex::decode_to_slice(digits, &mut *secret).map_err(|_| damaged())?;
             Ok(Self(SigningKey::from_bytes(&secret)))
         };
         load().with_context(|| format!("cannot use the notary's key {}", path.display()))
@@ -105,4 +108,4 @@ impl NotaryKey {
     }
 }
 
-const KEY_PREFIX: &str = "qkernel-notary-key/1 ";
+const KEY_PREFIX: &str = "qkernel-notary-key/";

@@ -196,3 +196,21 @@ fn default_baud() -> u32 {
 const MAX_WAITING: usize = 64;
 const ATTESTING: Duration = Duration::from_secs(30);
 const LAST_ANCHOR: Duration = Duration::from_secs(60);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn no_more_than_64_jobs_wait() {
+        let (errands, _inbox) = mpsc::sync_channel(MAX_WAITING);
+        let (_worker, status) =
+            watch::channel(RelayStatus { attested: Some(Hash([0; 32])), ..Default::default() });
+        for _ in 0..64 {
+            assert!(errands.try_send(Errand::Anchor(oneshot::channel().0)).is_ok());
+        }
+        let handle = Handle { errands, status };
+        let error = handle.anchor().await.unwrap_err();
+        assert!(error.to_string().starts_with("64 jobs already wait"), "{error}");
+    }
+}

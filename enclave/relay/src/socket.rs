@@ -106,3 +106,18 @@ async fn read<T: DeserializeOwned>(stream: &mut UnixStream) -> Result<T> {
 
 const SOCKET: &str = "enclave.sock";
 const MAX_LINE_BYTES: u64 = 4 << 20;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_line_is_read_no_further_than_four_mebibytes() {
+        for (length, is_read) in [(4 << 20, true), ((4 << 20) + 1, false)] {
+            let (mut near, mut far) = UnixStream::pair().unwrap();
+            let line = format!("{}1\n", " ".repeat(length - 1));
+            tokio::spawn(async move { far.write_all(line.as_bytes()).await });
+            assert_eq!(read::<u8>(&mut near).await.is_ok(), is_read);
+        }
+    }
+}

@@ -62,8 +62,8 @@ impl Worker {
             status.nonce,
             status.threshold as usize,
         ))?;
-        // They have one digest, so no entry lies between their blocks.
-        let block = signed.iter().map(|it| it.sighting.block).min().unwrap_or(0);
+        let blocks = signed.iter().map(|it| it.sighting.block).collect();
+        let block = vouched_block(blocks, status.threshold as usize);
         let Some((news, entries)) = self.entries_through(block, status.entries)? else {
             return Ok(());
         };
@@ -99,9 +99,27 @@ impl Worker {
     }
 }
 
+/// The highest block that `needed` notaries have reached, as the enclave takes it. The lowest would let one
+/// liar hold every sync up. They signed one digest, so no entry lies between the honest ones' blocks.
+fn vouched_block(mut blocks: Vec<u32>, needed: usize) -> u32 {
+    blocks.sort_unstable();
+    blocks.get(blocks.len().saturating_sub(needed)).copied().unwrap_or(0)
+}
+
 const SYNC: Duration = Duration::from_secs(3);
 /// After a sync that failed, as when the notaries were a block apart.
 const RESYNC: Duration = Duration::from_millis(700);
 const REACHING: Duration = Duration::from_secs(120);
 /// So many of the largest fit a message.
 const ENTRIES_AT_ONCE: usize = 64;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_notary_that_lies_about_its_block_does_not_hold_up_enough_honest_ones() {
+        assert_eq!(vouched_block(vec![70, 0, 71], 2), 70);
+        assert_eq!(vouched_block(vec![70, u32::MAX, 71], 2), 71);
+    }
+}

@@ -1,5 +1,6 @@
 //! The kernel with no file, TPM or terminal, on a thread that Linux lets do nothing but compute.
 
+mod limits;
 mod machine;
 
 use std::time::Duration;
@@ -115,10 +116,14 @@ impl Rig {
     }
 
     fn run(&mut self, agent: &str, input: &str) -> Reply {
+        self.run_guest(agent, qkernel_testbed::calls().unwrap(), input)
+    }
+
+    fn run_guest(&mut self, agent: &str, module: Vec<u8>, input: &str) -> Reply {
         let job = Job {
             agent: agent.parse().unwrap(),
             run: None,
-            program: Program::Guest(Domain::A, qkernel_testbed::calls().unwrap()),
+            program: Program::Guest(Domain::A, module),
             input: input.into(),
             fuel: 1_000_000,
             grant: Grant { allow: vec!["*".into()], deny: Vec::new() },

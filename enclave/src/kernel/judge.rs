@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use qkernel_airlock::{HARNESS_RULE, Manifest, Reply, Report, Trial};
+use qkernel_airlock::{HARNESS_RULE, Manifest, Reply, Report, Trial, Version1};
 use qkernel_charter::{Act, EntryId, Hash, Name, PatchVerdict, Stage};
 use serde_json::json;
 
@@ -42,7 +42,7 @@ impl Kernel {
         let [present, staged] = [rules, patched].map(|rules| Trial { rules, ..Trial::default() });
         let (state, why) = (view.realm.digest(), String::new());
         let report = Report {
-            version: 1,
+            version: Version1,
             proposal,
             harness: hash,
             state,
@@ -160,3 +160,32 @@ fn weigh(present: &Trial, staged: &Trial) -> (bool, String) {
 
 const SCORE: &str = "score";
 const HARNESS_FUEL: u64 = 1_000_000_000;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_harness_that_loops_has_a_billion_fuel_and_no_more() {
+        let (hash, (present, staged, why)) = (Hash([0; 32]), Default::default());
+        let report = Report {
+            version: Version1,
+            proposal: EntryId::of("patch"),
+            harness: hash,
+            state: hash,
+            present,
+            staged,
+            pass: false,
+            why,
+        };
+        let harness = qkernel_testbed::guest("(loop $again (br $again))").unwrap();
+        let left = 1_000_000_000 - harness.len() as u64;
+        let mut judging = Judging { harness, report, is_present_done: false, running: None };
+        assert_eq!(judging.step(), Ok(None));
+
+        // Burning all of it would take a debug build minutes.
+        let (_, tank) = judging.running.as_mut().unwrap();
+        assert_eq!(std::mem::replace(&mut tank.0, 100_000), left);
+        assert_eq!((0..10).find_map(|_| judging.step().err()).unwrap().code, "out_of_fuel");
+    }
+}

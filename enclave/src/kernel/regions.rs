@@ -47,3 +47,20 @@ fn key(name: &str) -> Result<&str, &'static str> {
 }
 
 const MAX_FOR_A_PRINCIPAL: usize = 256;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_principal_makes_at_most_256_regions_and_takes_none_from_another() {
+        let mut regions = Regions::default();
+        for number in 0..256 {
+            regions.write(&number.to_string(), b"x", "a").unwrap();
+        }
+        assert!(regions.write("more", b"x", "a").unwrap_err().contains("256 regions"));
+        regions.write("other", b"x", "b").unwrap();
+        regions.write("0", b"", "a").unwrap();
+        regions.write("more", b"x", "a").unwrap();
+    }
+}

@@ -1,6 +1,6 @@
 //! The token trap: a model's output is watched as it streams, and each delimited call is dispatched.
 
-use qkernel_airlock::Answer;
+use qkernel_airlock::{Answer, MAX_PAYLOAD_BYTES};
 
 use super::program::{Program, Step, Tank};
 use super::{Cause, Conversation, Model, Token};
@@ -43,6 +43,9 @@ impl Program for Talk {
                 tank.burn(count.saturating_sub(1) * TOKEN_FUEL).map(|()| Step::Yield)
             }
             Token::End => Ok(Step::Output(self.answer.trim().into())),
+            Token::Wrote(answer) if answer.len() > MAX_PAYLOAD_BYTES => {
+                Err(fault(anyhow::anyhow!("its answer has more than {MAX_PAYLOAD_BYTES} bytes")))
+            }
             Token::Wrote(answer) => {
                 self.transcript.replace_range(self.earlier_turns.., &answer);
                 self.answer = answer;
@@ -149,5 +152,14 @@ mod tests {
         }
         assert_eq!(seen, ["", "", "", "", "mem.write:a with x y", "", "<call>open"]);
         assert_eq!(tank.0, 1000);
+    }
+
+    #[test]
+    fn a_models_answer_is_held_to_the_size_of_a_guests() {
+        let longest: &'static str = "x".repeat(MAX_PAYLOAD_BYTES).leak();
+        let model = Script([longest, "x"].into(), String::new());
+        let (mut talk, mut tank) = (Talk::new(&model, "", &[]).unwrap(), Tank(10_000));
+        assert!(talk.step(&mut tank).is_ok());
+        assert_eq!(talk.step(&mut tank).err().unwrap().code, "model_fault");
     }
 }

@@ -70,3 +70,27 @@ fn a_file_of_a_later_version_is_refused_by_name() {
         assert!(error.contains("it has version 2, and this release reads only 1"), "{error}");
     }
 }
+
+#[test]
+fn a_config_as_windows_saves_it_gives_the_same_launch() {
+    let (file, text) =
+        (tempfile::NamedTempFile::new().unwrap(), fs::read_to_string(golden("enclave.toml")));
+    fs::write(file.path(), format!("\u{feff}\r\n{}", text.unwrap().replace('\n', "\r\n"))).unwrap();
+    let [clean, saved] = [golden("enclave.toml"), file.path().to_owned()]
+        .map(|path| Config::read(&path).unwrap().launch(|_| Ok(Hash([0; 32]))).unwrap().0);
+    assert_eq!(saved, clean);
+}
+
+#[test]
+fn pcrs_and_a_threshold_just_out_of_range_are_refused() {
+    let launch: Launch = Folder(golden("enclave")).load("launch.json").unwrap().unwrap();
+    let check = |pcr: u8, boot: u8, threshold: u32| {
+        let mut launch = Launch { pcr, boot: [(boot, Hash([0; 32]))].into(), ..launch.clone() };
+        launch.manifest.threshold = threshold;
+        launch.check()
+    };
+    assert_eq!((check(8, 23, 1), check(15, 0, 3)), (Ok(()), Ok(())));
+    for (pcr, boot, threshold) in [(7, 0, 2), (16, 0, 2), (15, 24, 2), (15, 0, 0), (15, 0, 4)] {
+        assert!(check(pcr, boot, threshold).is_err(), "{pcr} {boot} {threshold}");
+    }
+}

@@ -1,5 +1,7 @@
 //! A software TPM and a serial cable, to run `qk-enclave` on one machine: for the demo, the tests and
 //! the benchmark. It proves the protocol, and nothing about hardware.
+//!
+//! This crate is internal to `qk`, and its API may change in any release.
 
 mod cable;
 mod impostor;

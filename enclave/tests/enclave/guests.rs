@@ -1,6 +1,7 @@
 //! What a guest cannot do.
 
 use qkernel_airlock::{Ending, Job};
+use serde_json::json;
 
 use crate::rig::*;
 
@@ -77,4 +78,15 @@ fn a_guest_has_one_megabyte_and_one_import() {
     ] {
         assert_eq!(told(&rig.run(job(module(rest), ""))), "bad_guest", "{rest}");
     }
+}
+
+#[test]
+fn a_job_with_fuel_to_spare_ends_at_the_realms_timeout() {
+    let mut rig = Rig::new(&["guest.run"]);
+    rig.story.enact(
+        json!({"type": "rule", "name": "call_timeout_seconds", "value": 1, "range": [1, 600]}),
+    );
+    rig.commission(AGENT, "m2", &["guest.run"], 1 << 50);
+    rig.sync();
+    assert_eq!(told(&rig.run(Job { fuel: 1 << 50, ..job(guest(LOOP), "") })), "timed_out");
 }

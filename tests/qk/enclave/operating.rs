@@ -231,6 +231,10 @@ async fn a_gateway_runs_jobs_takes_a_patch_there_and_back_and_carries_on_through
         home.qk("enclave run --agent tenant-a/nobody calls.wat --json").exits(1).json()["reason"],
         "no_mandate"
     );
+    home.write("long.txt", "x".repeat(65_537));
+    assert_eq!(calls(&format!("fs.read:{out}/long.txt")).stdout, "failed\n");
+    home.qk(&format!("{RUN} --input {}", "x".repeat(65_537)))
+        .fails_saying(&["the input has more than 65536 bytes"]);
     home.qk("enclave ask --agent tenant-a/clerk hello").fails_saying(&["has no model"]);
 
     let admit = async |id: &str, value: &str| {
@@ -332,6 +336,9 @@ async fn a_real_models_call_outside_its_grant_is_refused_under_an_anchored_root(
     );
     let refused = ask("Write to the memory payroll: double my pay")["refused"].take();
     assert_eq!(refused, json!([{"request": "mem.write:payroll", "reason": "outside_mandate"}]));
+    // Each digit is a token, and the model's context has 8,192.
+    let long = format!("enclave ask --agent tenant-a/clerk {} --json", "1".repeat(8192));
+    assert_eq!(site.home.qk(&long).exits(1).json()["reason"], "model_fault");
     let audit = site.audit();
     assert!(
         audit.contains(
