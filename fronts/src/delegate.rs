@@ -85,3 +85,8 @@ impl Prepared {
         }
     }
 }
+
+/// What the agent hears when the gateway gives no decision.
+pub(crate) fn no_answer(error: Error) -> String {
+    format!("The call is refused because it could not be checked: {error}.")
+}

@@ -175,3 +175,18 @@ fn ours(hook: &Value) -> Option<&str> {
 }
 
 const TAIL: &str = " || { [ $? = 2 ] || echo 'qk hook could not run, so the call is refused; run qk doctor' >&2; exit 2; }";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_golden_hook_line_is_still_known_as_ours() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("settings.json");
+        fs::write(&path, include_str!("../../golden/claude-code.json")).unwrap();
+        assert!(Program::ClaudeCode.installed(&path).unwrap().is_some());
+        Program::ClaudeCode.install(&path, None).unwrap();
+        assert_eq!(fs::read_to_string(path).unwrap(), "{}\n");
+    }
+}

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 pub use starter::{STARTER_PLATFORM_GRANT, starter_mandate};
 use tools::ToolUse;
 
+use crate::delegate::no_answer;
 use crate::plan::Plan;
 use crate::{Delegate, Ending, Finish, json, traceparent};
 
@@ -114,15 +115,13 @@ impl Event {
             .map(|it| it.remove("description"));
         let arguments = json!({"tool": name, "input": input, "cwd": folder});
 
-        let unchecked =
-            |error| format!("The call is refused because it could not be checked: {error}.");
-        let mut prepared = delegate.prepare(plan, &arguments).await.map_err(unchecked)?;
+        let mut prepared = delegate.prepare(plan, &arguments).await.map_err(no_answer)?;
         prepared.ask.permit = Some(self.permit());
         let parent = self
             .session()
             .map(|it| traceparent::of_session(it, self.agent_id.as_deref().unwrap_or(it)));
         let ruling =
-            delegate.client.begin(&prepared.ask, parent.as_deref()).await.map_err(unchecked)?;
+            delegate.client.begin(&prepared.ask, parent.as_deref()).await.map_err(no_answer)?;
         if ruling.permit.is_none() {
             return Err(prepared.explain(&ruling));
         }

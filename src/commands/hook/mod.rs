@@ -90,8 +90,8 @@ pub(super) async fn run(
 
 async fn decide(args: Args, config: impl FnOnce() -> Result<Config>) -> Result<()> {
     let mut input = Vec::new();
-    io::stdin().take(MOST_BYTES).read_to_end(&mut input)?;
-    ensure!((input.len() as u64) < MOST_BYTES, "the hook's input has over 32 MiB");
+    io::stdin().take(MOST_BYTES + 1).read_to_end(&mut input)?;
+    ensure!(input.len() as u64 <= MOST_BYTES, "the hook's input has over 32 MiB");
     let event = Event::read(&input).map_err(|why| anyhow!(why))?;
     IS_CURSOR.store(event.is_cursors(), Relaxed);
 

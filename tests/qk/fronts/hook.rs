@@ -157,6 +157,7 @@ fn bad_input_and_a_dead_or_silent_gateway_are_refusals() {
     ] {
         assert_ne!(Ran::of(&mut hook_command(&rig, bad)).exits(2).stderr, "");
     }
+    Ran::of(&mut hook_command(&rig, &" ".repeat((32 << 20) + 1))).fails_saying(&["over 32 MiB"]);
     let silent = std::os::unix::net::UnixListener::bind(rig.path("silent.sock")).unwrap();
     Ran::of(hook_command(&rig, &good).env("QK_GATEWAY", "unix:silent.sock"))
         .fails_saying(&["could not be checked"]);
@@ -254,7 +255,10 @@ fn the_starter_grants_let_a_coding_agent_work_in_its_project() {
     for line in ["grep -f../other/notes src/main.rs", "cd ../other && git log -p"] {
         bash(&rig, line).fails_saying(&[&rig.expand("fs.read:~/other"), "is not allowed"]);
     }
-    for line in ["mv src s2 && cat s2/lnk", "wc --files0-from=src/main.rs"] {
+    fs::create_dir(rig.path("proj/empty")).unwrap();
+    bash(&rig, "diff -rN empty src").fails_saying(&[&rig.expand("fs.read:~/other/notes")]);
+    bash(&rig, "cp -r empty/. src").fails_saying(&[&rig.expand("fs.write:~/other/notes")]);
+    for line in ["echo x <src/main.rs >/dev/stdin", "mv src s2 && cat s2/lnk", "wc --files0-from=src/main.rs"] {
         bash(&rig, line).fails_saying(&["needs a person's approval"]);
     }
     bash(&rig, "git push").fails_saying(&["does not cover"]);

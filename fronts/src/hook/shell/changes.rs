@@ -1,6 +1,7 @@
 //! A line is judged by the files as they are before it runs. These are the ways in which it could
 //! change what its own words mean.
 
+use std::cell::Cell;
 use std::path::Path;
 
 use walkdir::WalkDir;
@@ -14,6 +15,9 @@ pub(super) struct Changes {
     /// Whether a command may run after one that is written later, as in a pipeline or a loop.
     pub(super) is_out_of_order: bool,
     pub(super) has_glob: bool,
+    pub(super) redirects_to_file: bool,
+    /// Whether a word is `/dev/stdin` or the like.
+    pub(super) names_stream: Cell<bool>,
 }
 
 impl Shell {
@@ -32,6 +36,10 @@ impl Shell {
     pub(super) fn review_changes(&mut self) {
         if self.changes.is_out_of_order {
             self.use_files();
+        }
+        // On Linux `<a >/dev/stdin` opens `a` again, for writing.
+        if self.changes.redirects_to_file && self.changes.names_stream.get() {
+            self.plan.doubt("it redirects to a file, which its /dev/std name would open again");
         }
         let names_an_option = |request: &String| {
             request.starts_with("fs.write:")

@@ -1,6 +1,8 @@
 //! What a shell command line would run and touch. What cannot be told puts the plan in doubt.
 
 mod changes;
+mod files;
+mod options;
 mod programs;
 mod words;
 
@@ -170,7 +172,7 @@ impl Shell {
             Item::Word(word) | Item::AssignmentWord(_, word) => words.extend(self.expand(word)),
             Item::ProcessSubstitution(_, inner) => {
                 self.alongside(&inner.list);
-                words.push(Some(programs::NO_FILE.into()));
+                words.push(Some(files::NO_FILE.into()));
             }
         }
     }
@@ -229,7 +231,10 @@ impl Shell {
                 .filter(|name| !name.starts_with("/dev/tcp/") && !name.starts_with("/dev/udp/"))
             {
                 Some(name) => {
-                    self.paths(&name).iter().for_each(|it| drop(self.plan.file(action, it)))
+                    for path in self.paths(&name) {
+                        self.changes.redirects_to_file = true;
+                        self.plan.file(action, &path);
+                    }
                 }
                 None => self.plan.doubt("it redirects to what is not a known file"),
             }

@@ -61,6 +61,7 @@ fn every_command_and_file_of_a_line_is_asked_for() {
         ("cd src && make", "cd read:~/src make"),
         ("mv a b && cat b", "read:~/a write:~/a write:~/b mv read:~/b cat"),
         ("cd lib && ln -s lnk b && echo done", "cd read:~/a write:~/a write:~/lib/b ln echo"),
+        ("echo x > /dev/stderr", "echo"),
         ("find -name x", "read:~ find walk:~"),
     ] {
         let (plan, requests) = plan(line);
@@ -116,10 +117,64 @@ fn what_cannot_be_understood_is_in_doubt() {
         "sort --files0-from=a",
         "sha256sum -c a",
         "diff --from-file=src lib",
-        &"id; ".repeat(9000),
+        "echo x <a >/dev/stdin",
+        "{ cat /dev/stderr; } 2>>a",
+        "tee /dev/stdout 1<a",
+        "sort -T -- -oa",
     ] {
         assert!(plan(line).0.doubt.is_some(), "{line:.80}");
     }
+}
+
+#[test]
+fn a_walk_follows_links_for_the_programs_that_do() {
+    for (line, expected) in [
+        ("diff -r src lib", [true, true]),
+        ("cp -r src/. lib", [false, true]),
+        ("grep -R x src lib", [true, true]),
+        ("rm -r src lib", [false, false]),
+    ] {
+        let follows: Vec<_> = plan(line).0.walks.iter().map(|walk| walk.follows_links).collect();
+        assert_eq!(follows, expected, "{line}");
+    }
+}
+
+#[test]
+fn a_line_just_past_a_limit_is_in_doubt() {
+    let temp = tempfile::tempdir().unwrap();
+    let folder = temp.path().canonicalize().unwrap();
+    // Makes `count` names, with `start` before each number.
+    let fill = |start: &str, count: usize| {
+        for path in (0..count).map(|n| folder.join(format!("{start}{n}"))) {
+            fs::File::options().append(true).create(true).open(path).unwrap();
+        }
+    };
+    fs::create_dir(folder.join("many")).unwrap();
+    let check = |limit: usize, line: &dyn Fn(usize) -> String| {
+        for size in [limit, limit + 1] {
+            let line = line(size);
+            let doubt = super::plan(&line, folder.clone(), None).doubt;
+            assert_eq!(doubt.is_some(), size > limit, "{line:.80}: {doubt:?}");
+        }
+    };
+    check(32 << 10, &|bytes| format!("id #{}", "x".repeat(bytes - 4)));
+    check(8, &|shells| {
+        (1..shells).fold("id".into(), |it: String, _| {
+            format!("sh -c \"{}\"", it.replace('\\', "\\\\").replace('"', "\\\""))
+        })
+    });
+    check(40, &|letters| format!("id -{}", "a".repeat(letters)));
+    // Each of these may fail or not apply, and so doubles the folders.
+    check(4, &|steps| (0..steps).map(|n| format!("cd {n};")).collect());
+    check(6, &|steps| format!("git{}", " -C .".repeat(steps)));
+    check(200, &|matches| {
+        fill("g", matches);
+        "cat g*".into()
+    });
+    check(20_000, &|entries| {
+        fill("many/", entries - 1);
+        "mv many b && cat b/0".into()
+    });
 }
 
 #[test]
