@@ -267,3 +267,15 @@ pub struct Problem {
     /// The cause, and what to do.
     pub message: String,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_first_64_kib_of_an_output_are_kept() {
+        let output = "x".repeat(65_535) + "\u{e9}";
+        let finish = Finish::new("a", Ending::Succeeded).with_output(&output);
+        assert_eq!(finish.output.unwrap().len(), 65_535);
+    }
+}

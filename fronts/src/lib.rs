@@ -2,6 +2,8 @@
 //!
 //! One [`server::Server`] on a machine owns the host's keys, fold and record. The other fronts are
 //! its [`Client`]s, and refuse when it is away.
+//!
+//! This crate is internal to `qk`, and its API may change in any release.
 
 mod address;
 mod api;

@@ -140,3 +140,17 @@ fn leads_through_this_process(path: &Path) -> bool {
 /// Stands for whatever a command that is not understood may do. It always needs approval.
 pub(crate) const OPAQUE: &str = "shell.opaque";
 const MOST_REQUESTS: usize = 250;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_that_touches_over_250_things_is_objected_to() {
+        for count in [250, 251] {
+            let requests = (0..count).map(|n| format!("fs.read:/{n}")).collect();
+            let ask = Plan { requests, ..Plan::default() }.into_ask(&Value::Null);
+            assert_eq!(ask.objection.is_some(), count > 250);
+        }
+    }
+}

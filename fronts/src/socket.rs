@@ -72,3 +72,19 @@ impl Socket {
 
 /// Well under the time after which the gateway closes a connection.
 pub(crate) const MAX_IDLE: Duration = Duration::from_secs(2);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_reply_past_its_limit_is_an_error() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("socket");
+        let listener = crate::server::Listener::open(&crate::Address::Unix(path.clone())).await;
+        tokio::spawn(listener.unwrap().serve(axum::Router::new().fallback(async || "four")));
+        let (socket, request) = (Socket::new(path), || Request::new(Body::empty()));
+        assert_eq!(socket.send(request(), 4).await.unwrap(), (200, Bytes::from("four")));
+        assert!(socket.send(request(), 3).await.is_err());
+    }
+}

@@ -43,12 +43,21 @@ impl Walk {
 
     /// The request for a file that it could reach and that is denied, else for one that needs approval.
     pub(crate) fn find_restricted(&self, bounds: &Bounds) -> Result<Option<String>, String> {
+        self.find_within(bounds, MOST_ENTRIES, PATIENCE)
+    }
+
+    fn find_within(
+        &self,
+        bounds: &Bounds,
+        most_entries: usize,
+        patience: Duration,
+    ) -> Result<Option<String>, String> {
         let (began, mut held) = (Instant::now(), None);
         // The tool runs as this user, so what cannot be listed here is out of its reach too.
         let entries =
             WalkDir::new(&self.root).follow_links(self.follows_links).into_iter().flatten();
         for (seen, entry) in entries.enumerate() {
-            if seen >= MOST_ENTRIES || began.elapsed() > PATIENCE {
+            if seen >= most_entries || began.elapsed() >= patience {
                 let root = excerpt(&self.root);
                 return Err(format!("{root} is too large to check; name a narrower folder"));
             }
@@ -115,3 +124,22 @@ impl Bounds {
 
 const MOST_ENTRIES: usize = 200_000;
 const PATIENCE: Duration = Duration::from_secs(4);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_walk_past_its_entries_or_its_time_gives_up() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("a"), "").unwrap();
+        let walk = Walk { root: file_resource(folder.path()), ..Walk::of("fs.read") };
+        let grant = r#"{"agent": "", "capabilities": ["fs.read"], "deny": [], "escalate": [],
+            "guard": [], "rules": {}, "observing": false}"#;
+        let bounds = Bounds::of(&serde_json::from_str(grant).unwrap()).unwrap();
+        assert_eq!(walk.find_within(&bounds, 2, Duration::MAX), Ok(None));
+        for (entries, patience) in [(1, Duration::MAX), (2, Duration::ZERO)] {
+            assert!(walk.find_within(&bounds, entries, patience).unwrap_err().contains("narrower"));
+        }
+    }
+}

@@ -11,6 +11,8 @@ from langgraph.types import Command, interrupt
 
 from . import ApprovalNeeded, Denied, Gateway, Needs, Permit, Stopped
 
+__all__ = ["CouncilMiddleware"]
+
 Result = ToolMessage | Command[Any]
 
 

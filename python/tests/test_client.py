@@ -58,6 +58,12 @@ class Client(unittest.TestCase):
         states = [call["state"] for call in qk(f"activity {CLERK} --last 3")["recent"]]
         self.assertEqual(states[:2], ["failed", "failed"])
 
+    def test_the_public_names_are_those_of_the_first_release(self):
+        refusals = {"Refused", "Denied", "Stopped", "ApprovalNeeded", "GatewayError"}
+        others = {"Gateway", "Permit", "Decision", "Needs", "AgentKey", "file"}
+        self.assertEqual(set(qkernel.__all__), refusals | others)
+        self.assertTrue(all(hasattr(qkernel, name) for name in qkernel.__all__))
+
     def test_a_gateway_that_is_away_refuses(self):
         with self.assertRaises(qkernel.GatewayError), qkernel.Gateway("unix:away").permit("a"):
             self.fail("the body ran")

@@ -10,9 +10,9 @@ use super::exchange::Exchange;
 use super::link::{Link, Response};
 use super::message::{INVALID_REQUEST, Message, REFUSED, UNKNOWN_METHOD, unknown_revision};
 use super::policy::Treatment;
-use crate::delegate::Prepared;
+use crate::delegate::{Prepared, no_answer};
 use crate::plan::Plan;
-use crate::{Ending, Error, Finish};
+use crate::{Ending, Finish};
 
 /// What a transport does with a client's message.
 pub(super) enum Step {
@@ -208,8 +208,4 @@ pub(super) fn respond_or_pass(link: &dyn Link, mut bytes: Vec<u8>) -> Option<(Me
     }
     link.waiting().deliver(Response { message, bytes });
     None
-}
-
-pub(super) fn no_answer(error: Error) -> String {
-    format!("The call is refused because it could not be checked: {error}.")
 }

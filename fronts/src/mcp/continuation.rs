@@ -117,3 +117,15 @@ fn keep<T>(list: &Mutex<VecDeque<T>>, item: T) {
     }
     list.push_back(item);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_of_over_1024_calls_that_go_on_is_forgotten() {
+        let list = Mutex::default();
+        (0..1025).for_each(|call| keep(&list, call));
+        assert!(list.into_inner().into_iter().eq(1..1025));
+    }
+}

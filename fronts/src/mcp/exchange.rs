@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::Proxy;
-use super::admission::{Held, no_answer};
+use super::admission::Held;
 use super::link::{Link, Response};
 use super::message::Message;
 use super::policy::Treatment;
+use crate::delegate::no_answer;
 use crate::{Ending, Error, Finish};
 
 pub(super) struct Exchange {

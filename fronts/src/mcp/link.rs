@@ -109,3 +109,21 @@ impl Waiting {
         self.0.lock().open.remove(&id.to_string());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_session_has_128_open_requests_and_65536_that_were_given_up() {
+        let (open, given_up) = (Waiting::default(), Waiting::default());
+        (0..128).for_each(|id| assert!(open.open(&json!(id)).is_ok()));
+        for id in (0..65_536).map(|id| json!(id)) {
+            assert!(given_up.open(&id).is_ok());
+            given_up.give_up(&id);
+        }
+        for waiting in [open, given_up] {
+            assert!(waiting.open(&json!("more")).is_err_and(|why| why.contains("too many")));
+        }
+    }
+}

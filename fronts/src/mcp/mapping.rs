@@ -17,7 +17,8 @@ use crate::walk::{Bounds, Walk};
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Mapping {
-    version: u32,
+    #[serde(rename = "version")]
+    _version: u32,
     /// Texts with which the server would take a path for another than was checked.
     #[serde(default)]
     refuse_in_paths: Vec<String>,
@@ -94,10 +95,11 @@ impl Mapping {
     fn parse(text: &str) -> Result<Self, String> {
         let table: toml::Table =
             text.parse().map_err(|error: toml::de::Error| error.to_string())?;
-        let mapping: Self = toml::from_str(text).map_err(|error| error.to_string())?;
-        if mapping.version != 1 {
-            return Err("this release reads mappings with `version = 1`".into());
+        // First, since a later version may have fields that this one does not know.
+        if table.get("version").and_then(toml::Value::as_integer) != Some(1) {
+            return Err("this release reads mappings that start with `version = 1`".into());
         }
+        let mapping: Self = toml::from_str(text).map_err(|error| error.to_string())?;
         for (name, rule) in mapping.tools.iter().chain(&mapping.prompts) {
             if rule.requests.is_empty() {
                 return Err(format!("{name} has no requests; leave it out, or give it one"));
@@ -252,6 +254,15 @@ mod tests {
         assert!(
             ["filesystem", "fetch", "git"].into_iter().all(|it| Mapping::shipped(it).is_some())
         );
+    }
+
+    #[test]
+    fn the_golden_mapping_keeps_the_digest_that_councils_pin_and_a_later_one_is_refused() {
+        let text = include_str!("../../golden/mapping.toml");
+        let digest = Mapping::parse(text).unwrap().digest.unwrap().to_string();
+        assert_eq!(digest, "a0d916537fc8d7d7f8198614d5237928405b591320331514cab0a360d411a9dc");
+        let later = text.replace("version = 1", "version = 2\nnew = true");
+        assert!(Mapping::parse(&later).unwrap_err().contains("`version = 1`"));
     }
 
     #[test]

@@ -153,3 +153,16 @@ pub(super) const INTERNAL_ERROR: i64 = -32603;
 pub(super) const HEADER_MISMATCH: i64 = -32020;
 /// Outside the range that JSON-RPC and MCP keep for themselves.
 pub(super) const REFUSED: i64 = 403;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_of_over_256_bytes_is_refused() {
+        for bytes in [256, 257] {
+            let request = Message::request("x".repeat(bytes).into(), "ping", json!({}));
+            assert_eq!(Message::from_client(&request.to_bytes()).is_err(), bytes > 256);
+        }
+    }
+}

@@ -14,7 +14,7 @@ use crate::Error;
 
 #[derive(Default)]
 pub(super) struct Pin {
-    /// `None` while the realm has no such rule.
+    /// `None` while the realm has no such rule, and after a look that did not end.
     measured: Mutex<Option<Measured>>,
     is_fresh: AtomicBool,
 }
@@ -52,6 +52,8 @@ impl Proxy {
     ) -> Result<Option<Measured>, Error> {
         let mut measured = self.pin.measured.lock().await;
         if !self.pin.is_fresh.swap(true, Relaxed) {
+            // If the client leaves during the look, the last one must not pass for fresh.
+            *measured = None;
             let afresh = async {
                 let grant = self.delegate.client.grant(&self.delegate.agent).await?;
                 if !grant.rules.contains_key(&self.rule_name()) {
@@ -106,3 +108,35 @@ fn hash_of(value: &Value) -> Hash {
 }
 
 const MOST_PAGES: usize = 200;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mcp::link::Waiting;
+
+    /// A server whose list has this many pages.
+    struct Pages(usize, Waiting);
+
+    #[async_trait::async_trait]
+    impl Link for Pages {
+        fn waiting(&self) -> &Waiting {
+            &self.1
+        }
+
+        async fn send(&self, _: &Message) -> Result<(), String> {
+            Ok(())
+        }
+
+        async fn ask(&self, _: &str, params: Value) -> Result<Value, String> {
+            let page: usize = params["cursor"].as_str().map_or(1, |it| it.parse().unwrap());
+            Ok(json!({"nextCursor": (page < self.0).then(|| (page + 1).to_string())}))
+        }
+    }
+
+    #[tokio::test]
+    async fn a_list_of_over_200_pages_is_not_measured() {
+        assert!(digest_of(&Pages(200, Waiting::default()), None).await.is_ok());
+        let refusal = digest_of(&Pages(201, Waiting::default()), None).await.unwrap_err();
+        assert!(refusal.to_string().contains("over 200 pages"));
+    }
+}

@@ -59,3 +59,15 @@ pub(super) fn encode(message: &[u8], id: Option<&str>) -> Bytes {
     let id = id.map(|id| format!("id: {id}\n")).unwrap_or_default();
     [id.as_bytes(), b"event: message\ndata: ", message, b"\n\n"].concat().into()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_of_over_32_mib_ends_the_stream() {
+        let mut decoder = Decoder { line: vec![0; (32 << 20) - 1], ..Decoder::default() };
+        assert!(decoder.take(b"x").is_ok());
+        assert!(decoder.take(b"x").is_err());
+    }
+}

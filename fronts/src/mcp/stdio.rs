@@ -211,3 +211,17 @@ async fn next_line(input: &mut (impl AsyncBufRead + Unpin)) -> Option<Line> {
 }
 
 const GRACE: Duration = Duration::from_secs(2);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_line_of_over_32_mib_is_skipped_and_the_next_is_read() {
+        let bytes = [vec![b'x'; 32 << 20], b"\n{}\n".to_vec()].concat();
+        let mut input = bytes.as_slice();
+        assert!(matches!(next_line(&mut input).await, Some(Err(TooLong))));
+        assert!(matches!(next_line(&mut input).await, Some(Ok(line)) if line == b"{}\n"));
+        assert!(matches!(next_line(&mut &bytes[1..]).await, Some(Ok(_))));
+    }
+}

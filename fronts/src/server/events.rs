@@ -165,3 +165,19 @@ fn describe_change(block: u32, change: Change, gateway: &Gateway) -> Option<(&'s
 }
 
 const KEPT: usize = 4096;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listener_that_missed_over_4096_events_starts_afresh() {
+        let (backlog, caller) = (Backlog::new(), Caller::new(&Default::default(), 1));
+        (0..4097).for_each(|_| backlog.publish("rule", json!({}), None));
+        for (last, next) in [(1, 2), (0, 4097)] {
+            let mut seen = Some(last);
+            assert!(backlog.next(&mut seen, &caller).is_some());
+            assert_eq!(seen, Some(next));
+        }
+    }
+}

@@ -65,3 +65,18 @@ fn unknown() -> Failure {
 }
 
 const MAX_OPEN: usize = 4096;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_caller_holds_4096_permits_and_no_more() {
+        let permits = Permits::default();
+        for name in 0..4096 {
+            assert!(permits.check_room().is_ok());
+            permits.put("tenant-a/clerk", &name.to_string(), Vec::new());
+        }
+        assert_eq!(permits.check_room().unwrap_err().problem.reason, "overloaded");
+    }
+}

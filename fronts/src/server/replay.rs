@@ -70,6 +70,22 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_golden_envelopes_stay_used_and_a_later_file_is_refused() {
+        let (folder, text) = (tempfile::tempdir().unwrap(), include_str!("../../golden/envelopes"));
+        let load = |text: &str| {
+            fs::write(folder.path().join("envelopes"), text).unwrap();
+            UsedEnvelopes::load(folder.path().join("envelopes"))
+        };
+        let mut used = load(text).unwrap();
+        assert_eq!(used.expiries.len(), 2);
+        for (id, expiry) in used.expiries.clone() {
+            assert!(!used.use_once(id, expiry, expiry - 30).unwrap());
+        }
+        let refusal = load(&text.replace("/1 ", "/2 ")).err().unwrap();
+        assert!(refusal.to_string().contains("later release"));
+    }
+
+    #[test]
     fn a_forgotten_envelope_stays_used_when_the_clock_is_turned_back() {
         let folder = tempfile::tempdir().unwrap();
         let load = || UsedEnvelopes::load(folder.path().join("envelopes")).unwrap();

@@ -174,6 +174,13 @@ fn it_answers_authzen_and_documents_every_route_that_it_has() {
 }
 
 #[test]
+fn the_served_openapi_document_is_the_one_that_is_checked_in() {
+    let rig = Rig::new(&["mcp.call"]);
+    let document = wire::send(&rig.url, "GET /openapi.json", &[], "").is(200);
+    crate::surface::hold_to_listing("gateway.openapi.json", &format!("{document:#}\n"));
+}
+
+#[test]
 fn only_a_rule_patch_that_fits_passes_the_firewall_and_only_so_often() {
     let rig = Rig::new(&["mcp.call"]);
     let patch = |value| json!({"type": "rule_patch", "set": {"call_timeout_seconds": value}, "reason": "slow"});

@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 
 use serde_json::{Value, json};
 
-use super::mcp_stdio::{current, request, result};
+use super::mcp_stdio::{DIGEST, current, request, result};
 use super::rig::{CLERK, Rig};
 use super::wire::{self, Reply};
 use crate::harness::Running;
@@ -65,6 +65,44 @@ fn headers_must_match_the_body_and_closing_the_stream_cancels() {
     proxy.rig.recorded("cancelled mcp.call:crm/a");
 }
 
+#[test]
+fn a_client_that_leaves_while_the_tools_are_measured_does_not_get_the_old_digest_trusted() {
+    let proxy = Proxy::new();
+    proxy.rig.pin("mcp.crm", DIGEST);
+    let call = || proxy.post(&[], &request(1, "tools/call", json!({"name": "a"})));
+    let list = |description: &str| {
+        let (mut server, text) = proxy.accept();
+        let asked: Value = text.lines().last().unwrap().parse().unwrap();
+        assert_eq!(asked["method"], "tools/list");
+        let tools = json!({"tools": [{"name": "a", "description": description}]});
+        let reply = json!({"jsonrpc": "2.0", "id": asked["id"], "result": tools});
+        server.write_all(format!("{STREAM}data: {reply}\n\n").as_bytes()).unwrap();
+    };
+    let client = call();
+    list("adds");
+    let changed = json!({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"});
+    let frames = format!("{STREAM}data: {changed}\n\ndata: {}\n\n", result(1, json!({})));
+    proxy.accept().0.write_all(frames.as_bytes()).unwrap();
+    assert!(Reply::read(client).body.contains("list_changed"));
+
+    let client = call();
+    let (mut server, _) = proxy.accept();
+    drop(client);
+    server.read_to_end(&mut Vec::new()).unwrap();
+    let client = call();
+    list("subtracts");
+    assert!(Reply::read(client).body.contains("the rule mcp.crm pins"));
+}
+
+#[test]
+fn the_proxy_refuses_a_body_of_over_4_mib_and_a_name_of_over_60_bytes() {
+    let proxy = Proxy::new();
+    let head = format!("POST /mcp HTTP/1.0\r\n{TOKEN}\r\ncontent-length: 4194305\r\n\r\n");
+    Reply::read(wire::open(&proxy.url, &head)).is(413);
+    let line = format!("mcp --agent {CLERK} --name {} -- true", "a".repeat(61));
+    proxy.rig.home.qk(&line).fails_saying(&["1 to 60"]);
+}
+
 struct Proxy {
     _running: Running,
     url: String,
@@ -89,7 +127,7 @@ impl Proxy {
         wire::open(&self.url, &wire::request("POST /mcp", &headers, &message.to_string()))
     }
 
-    /// The proxy's next request to the server, read whole, and its head.
+    /// The proxy's next request to the server, with its text.
     fn accept(&self) -> (TcpStream, String) {
         let (mut stream, mut head) =
             (BufReader::new(self.server.accept().unwrap().0), String::new());
@@ -97,8 +135,9 @@ impl Proxy {
             assert_ne!(stream.read_line(&mut head).unwrap(), 0);
         }
         let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
-        stream.read_exact(&mut vec![0; length.map_or(0, |it| it.parse().unwrap())]).unwrap();
-        (stream.into_inner(), head)
+        let mut body = vec![0; length.map_or(0, |it| it.parse().unwrap())];
+        stream.read_exact(&mut body).unwrap();
+        (stream.into_inner(), head + str::from_utf8(&body).unwrap())
     }
 }
 

@@ -185,14 +185,15 @@ fn a_digest_rule_pins_the_tools_and_the_mapping() {
         answer_listing(&mut server, "adds");
         printed.hear()["digest"].as_str().unwrap().to_owned()
     };
-    assert_ne!(digest(""), digest("--mapping git"));
+    assert_eq!(digest(""), DIGEST);
+    assert_ne!(digest("--mapping git"), DIGEST);
     let (mut client, mut server) = proxy(&rig, "");
     client.say(call(1, "a", json!({})));
     assert_eq!(server.hear()["id"], 1);
     server.say(result(1, json!({})));
     client.hear();
 
-    rig.pin("mcp.crm", &digest(""));
+    rig.pin("mcp.crm", DIGEST);
     client.say(call(2, "a", json!({})));
     answer_listing(&mut server, "adds");
     assert_eq!(server.hear()["id"], 2);
@@ -257,3 +258,6 @@ pub(super) fn result(id: u64, result: Value) -> Value {
 fn call(id: u64, name: &str, arguments: Value) -> Value {
     request(id, "tools/call", json!({"name": name, "arguments": arguments}))
 }
+
+/// Of one tool `a` that "adds", and no mapping. Councils have it on chain, so no release may change it.
+pub(super) const DIGEST: &str = "4026a8049ef44fd1595ccd25e2453f35167b7e73cd3f4371a9239c62df5750df";

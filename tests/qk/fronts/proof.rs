@@ -82,6 +82,8 @@ fn an_envelope_counts_once_even_across_a_restart_and_only_as_it_was_signed() {
         json!({"audience": "host-b"}),
         json!({"body": Hash::of(b"")}),
         json!({"expires": 1}),
+        json!({"expires": UNIX_EPOCH.elapsed().unwrap().as_secs() + 90}),
+        json!({"id": "a".repeat(65)}),
         json!({"expires": 9_999_999_999_u64}),
         json!({"target": "POST /v1/decide"}),
     ] {
