@@ -11,15 +11,15 @@ use tempfile::NamedTempFile;
 pub(crate) const MAX_BYTES: u64 = 1 << 20;
 
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(
-        bytes.len() as u64 <= limit,
-        "{} is over the limit of {limit} bytes; check that it is the right file",
-        path.display()
-    );
+    let name = path.display();
+    let unreadable = || format!("cannot read {name}");
+    let too_long =
+        || format!("{name} is over the limit of {limit} bytes; check that it is the right file");
+    let (file, mut bytes) = (File::open(path).with_context(unreadable)?, Vec::new());
+    ensure!(file.metadata().with_context(unreadable)?.len() <= limit, too_long());
+    // A pipe has no length to ask for.
+    file.take(limit + 1).read_to_end(&mut bytes).with_context(unreadable)?;
+    ensure!(bytes.len() as u64 <= limit, too_long());
     Ok(bytes)
 }
 

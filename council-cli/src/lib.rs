@@ -1,5 +1,7 @@
 //! The commands of seats and principals: draft, review, sign, send.
 //!
+//! This crate is internal to `qk`, and its API may change in any release.
+//!
 //! Each command runs the fold on its entry and shows what it would change before anything is signed. It needs only a
 //! Hive node. `qk` offers [`Command`] at its top level, and a program can run the same commands:
 //!
@@ -42,6 +44,7 @@ mod watch;
 mod when;
 
 pub use commands::{Command, run};
+pub use drafting::plain_account;
 pub use error::Error;
 pub use keys::KeyFile;
 pub use output::Output;

@@ -91,3 +91,18 @@ fn effects(impact: &Impact) -> Vec<(Edit, String)> {
 
 const MAX_GROUPS: usize = 30;
 const MAX_NAMED: usize = 6;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn agents_past_what_a_review_lists_are_counted() {
+        let (mut reached, agent) = (Reached::default(), "tenant-a/clerk".parse::<AgentId>().unwrap());
+        for effect in (0..=MAX_GROUPS).chain([0; MAX_NAMED]) {
+            reached.add(agent.clone(), vec![(Edit::Added, effect.to_string())]);
+        }
+        assert_eq!((reached.groups.len(), reached.unlisted), (MAX_GROUPS, 1));
+        assert_eq!((reached.groups[0].named.len(), reached.groups[0].more), (MAX_NAMED, 1));
+    }
+}

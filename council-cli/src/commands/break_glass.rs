@@ -5,7 +5,7 @@ use qkernel_charter::{Account, Act, Proposal, Realm, Stage, Target};
 use serde_json::{Value, json};
 
 use super::Unsent;
-use crate::drafting::{Draft, plain_account};
+use crate::drafting::{Draft, plain_target};
 use crate::output::Page;
 use crate::session::Session;
 use crate::signing::Signing;
@@ -82,9 +82,9 @@ pub(super) async fn run(args: Args, session: &mut Session<'_>) -> Result<Value> 
 
 /// A target with or without its kind, where the realm leaves no doubt.
 pub(super) fn target(text: &str, realm: &Realm) -> Result<Target> {
-    let name = plain_account(text);
+    let name = plain_target(text);
     if name.contains(':') || name == "realm" {
-        return Ok(name.replace(":@", ":").parse()?);
+        return Ok(name.parse()?);
     }
     let known = [
         ("agent", name.contains('/')),

@@ -144,11 +144,11 @@ async fn import(account: &str, role: Role, session: &mut Session<'_>) -> Result<
         );
     } else {
         std::io::stdin()
-            .take(1024)
+            .take(MAX_PASTED_BYTES)
             .read_to_string(&mut text)
             .context("cannot read the key from standard input")?;
     }
-    let key = PrivateKey::from_wif(text.trim_start_matches('\u{feff}').trim())?;
+    let key = PrivateKey::from_wif(&text)?;
     let public = key.public_key();
 
     if session.settings.nodes.is_empty() {
@@ -210,3 +210,5 @@ async fn list(session: &mut Session<'_>) -> Result<Value> {
     }
     session.answer(json.into(), Page::default().table(rows))
 }
+
+const MAX_PASTED_BYTES: u64 = 1024;

@@ -125,11 +125,7 @@ fn init(
 }
 
 async fn elect(dir: &Path, is_dry_run: bool, session: &mut Session<'_>) -> Result<Value> {
-    let path = dir.join(MANIFEST);
-    let quorum = serde_json::from_str::<Quorum>(&disk::read_text(&path)?).ok();
-    let quorum = quorum.filter(|it| it.version == Quorum::VERSION);
-    let quorum =
-        quorum.with_context(|| format!("{} is damaged, or of a later release", path.display()))?;
+    let quorum = Quorum::read(&dir.join(MANIFEST))?;
     let (keys, skeleton) =
         (KeyFile::read(&dir.join(STEWARD_KEYS))?, PrivateKey::from_wif(&quorum.skeleton_key)?);
     ensure!(!session.settings.nodes.is_empty(), "name one of the quorum's nodes with --node URL");

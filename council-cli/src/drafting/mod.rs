@@ -108,13 +108,18 @@ impl Drafted {
     }
 }
 
-/// An account as people write it: `@Acme-Ops` is `acme-ops`.
 pub(crate) fn account(text: &str) -> Result<Account, InvalidValue> {
     plain_account(text).parse()
 }
 
-pub(crate) fn plain_account(text: &str) -> String {
+/// An account, or an id that begins with one, as the wire spells it: `@Acme-Ops` is `acme-ops`.
+pub fn plain_account(text: &str) -> String {
     text.trim().trim_start_matches('@').to_ascii_lowercase()
+}
+
+/// The same for what a stop names: `host:@Acme-Host` is `host:acme-host`.
+pub(crate) fn plain_target(text: &str) -> String {
+    plain_account(text).replace(":@", ":")
 }
 
 /// A flag that is a hash, or a file to take the hash of.

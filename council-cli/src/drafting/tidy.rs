@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use qkernel_charter::CUSTOM_JSON_ID;
 use serde_json::Value;
 
-use super::{plain_account, prose_hash};
+use super::{plain_account, plain_target, prose_hash};
 use crate::document::{self, Fields};
 use crate::view::View;
 use crate::when::{Period, When};
@@ -63,6 +63,7 @@ fn respell(field: &str, value: &mut Value) -> Result<()> {
             )
         }
         Value::String(text) if ACCOUNTS.contains(&field) => *text = plain_account(text),
+        Value::String(text) if field == "target" => *text = plain_target(text),
         Value::String(text) if HEX.contains(&field) => *text = text.trim().to_ascii_lowercase(),
         _ => {}
     }

@@ -9,7 +9,9 @@ use qkernel_hive::{PrivateKey, Role};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use zeroize::Zeroizing;
 
+use super::{VERSION, VERSION_FIELD, require_version};
 use crate::disk::{self, Readers};
+use crate::drafting::plain_account;
 use crate::error::Error;
 use crate::settings::Secret;
 
@@ -113,6 +115,9 @@ impl KeyFile {
             bytes = age::decrypt(&identity, &bytes).map(Zeroizing::new).map_err(|error| {
                 let cause = match error {
                     age::DecryptError::DecryptionFailed => "the passphrase is wrong".to_owned(),
+                    age::DecryptError::InvalidHeader | age::DecryptError::UnknownFormat => {
+                        "it is damaged, or in a later format; copy it again, byte for byte".to_owned()
+                    }
                     other => other.to_string(),
                 };
                 anyhow!("cannot open {}: {cause}", path.display())
@@ -121,7 +126,7 @@ impl KeyFile {
             disk::require_private(path)?;
         }
         Self::parse(disk::decode(&bytes, path)?)
-            .map_err(|cause| anyhow!("{} is not a key file: {cause}", path.display()))
+            .map_err(|cause| anyhow!("cannot read the keys in {}: {cause}", path.display()))
     }
 
     pub(crate) fn is_encrypted(path: &Path) -> bool {
@@ -132,13 +137,21 @@ impl KeyFile {
     }
 
     pub(crate) fn save(&self, path: &Path, passphrase: Option<&Secret>) -> Result<()> {
+        #[derive(Serialize)]
+        struct Stored<'a> {
+            #[serde(rename = "_version")]
+            version: u64,
+            #[serde(flatten)]
+            accounts: &'a BTreeMap<String, AccountKeys>,
+        }
         if !self.bare.is_empty() {
             bail!(
                 "{} holds bare keys, so none can be added; name another key file",
                 path.display()
             );
         }
-        let json = Zeroizing::new(serde_json::to_vec_pretty(&self.accounts)?);
+        let stored = Stored { version: VERSION, accounts: &self.accounts };
+        let json = Zeroizing::new(serde_json::to_vec_pretty(&stored)?);
         let Some(passphrase) = passphrase else {
             return disk::replace(path, &json, Readers::Owner);
         };
@@ -147,11 +160,18 @@ impl KeyFile {
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Format {
+            #[serde(rename = "_version")]
+            version: u64,
+        }
         if !text.trim_start().starts_with('{') {
             let words = text.split([' ', '\t', '\r', '\n', ',']).filter(|word| !word.is_empty());
             let bare = words.map(PrivateKey::from_wif).collect::<Result<_, _>>()?;
             return Ok(Self { bare, ..Self::default() });
         }
+        // First, or a later version's fields would be reported as mistakes.
+        require_version(serde_json::from_str::<Format>(text).ok().map(|it| it.version))?;
         let Listing(listed) = serde_json::from_str(text).map_err(|error| {
             // serde quotes what it did not expect, which here may be a key.
             let message = error.to_string();
@@ -189,8 +209,12 @@ impl<'de> de::Visitor<'de> for Listing {
     }
 
     fn visit_map<A: de::MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(account) = map.next_entry()? {
-            self.0.push(account);
+        while let Some(name) = map.next_key::<String>()? {
+            if name == VERSION_FIELD {
+                map.next_value::<u64>()?;
+            } else {
+                self.0.push((plain_account(&name), map.next_value()?));
+            }
         }
         Ok(self)
     }
@@ -220,3 +244,71 @@ const AGE_HEADER: &[u8] = b"age-encryption.org/";
 
 /// What the age tool accepts. The library's own limit depends on how fast this machine is just now.
 const MAX_WORK_FACTOR: u8 = 22;
+
+#[cfg(test)]
+mod tests {
+    use qkernel_hive::PublicKey;
+    use tempfile::NamedTempFile;
+
+    use super::*;
+
+    const PLAIN: &str = include_str!("../../tests/golden/plain.json");
+    const SEALED: &[u8] = include_bytes!("../../tests/golden/sealed.age");
+
+    fn open(bytes: impl AsRef<[u8]>) -> Result<KeyFile> {
+        let file = NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        KeyFile::open(file.path(), || Ok("golden".to_owned().into()))
+    }
+
+    fn written(keys: &KeyFile) -> String {
+        let file = NamedTempFile::new().unwrap();
+        keys.write(file.path()).unwrap();
+        std::fs::read_to_string(file.path()).unwrap()
+    }
+
+    /// The golden encrypted file, with one change to its header.
+    fn sealed_with(old: &str, new: &str) -> Vec<u8> {
+        let (header, rest) = SEALED.split_at(64);
+        [str::from_utf8(header).unwrap().replacen(old, new, 1).as_bytes(), rest].concat()
+    }
+
+    #[test]
+    fn the_golden_key_files_open_and_the_plain_one_is_written_back_as_it_was() {
+        let posting: PublicKey =
+            "STM5q7KeKoZHUyTwfwWVJunEvpDfMitH21jkMFjUZz8fEU4qerC1V".parse().unwrap();
+        for bytes in [PLAIN.as_bytes(), SEALED] {
+            let keys = open(bytes).unwrap();
+            assert_eq!(keys.key("acme-ops", Role::Posting).unwrap().public_key(), posting);
+        }
+        assert_eq!(written(&open(PLAIN).unwrap()), PLAIN);
+    }
+
+    #[test]
+    fn a_key_file_of_a_later_version_is_refused_for_that_and_not_for_its_new_fields() {
+        let fault = open(r#"{"accounts": [], "_version": 2}"#).unwrap_err().to_string();
+        assert!(fault.ends_with("version 2, and this qk reads version 1; upgrade qk"), "{fault}");
+    }
+
+    #[test]
+    fn a_key_file_as_people_save_it_holds_the_same_keys() {
+        let saved = format!("\u{feff}\n{PLAIN}\n\n").replace('\n', "\r\n");
+        assert_eq!(written(&open(saved.replace("acme-ops", "@Acme-Ops")).unwrap()), PLAIN);
+
+        let keys = open(PLAIN).unwrap();
+        let lines: Vec<String> = keys.keys().map(|key| key.to_wif().to_string()).collect();
+        let bare = open(format!("\u{feff}\r\n{}\r\n", lines.join(" \r\n\r\n"))).unwrap();
+        assert!(bare.keys().map(PrivateKey::public_key).eq(keys.keys().map(PrivateKey::public_key)));
+
+        let twice = open(r#"{"acme-ops": {}, "@Acme-Ops": {}}"#).unwrap_err().to_string();
+        assert!(twice.contains("lists an account twice"), "{twice}");
+        let converted = open(sealed_with(" 16\n", " 16\r\n")).unwrap_err().to_string();
+        assert!(converted.contains("byte for byte"), "{converted}");
+    }
+
+    #[test]
+    fn a_key_file_that_asks_for_too_much_work_is_refused() {
+        let fault = open(sealed_with(" 16\n", " 23\n")).unwrap_err().to_string();
+        assert!(fault.contains("work parameter"), "{fault}");
+    }
+}

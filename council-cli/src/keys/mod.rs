@@ -215,7 +215,13 @@ impl<'a> Keyring<'a> {
         if let Some(path) = &self.source.passphrase_file {
             disk::require_private(path)?;
             let text = Zeroizing::new(disk::read_text(path)?);
-            return Ok(text.lines().next().unwrap_or_default().to_owned().into());
+            let line = text.lines().next().unwrap_or_default();
+            ensure!(
+                !line.is_empty(),
+                "the first line of {} is empty; put the passphrase there",
+                path.display()
+            );
+            return Ok(line.to_owned().into());
         }
         ensure!(
             output.is_interactive(),
@@ -228,3 +234,17 @@ impl<'a> Keyring<'a> {
         self.files.iter().flat_map(KeyFile::keys)
     }
 }
+
+/// Of the files of private and of public keys. One that states none has version 1.
+fn require_version(stated: Option<u64>) -> Result<()> {
+    let version = stated.unwrap_or(1);
+    ensure!(
+        version == VERSION,
+        "it has version {version}, and this qk reads version {VERSION}; upgrade qk"
+    );
+    Ok(())
+}
+
+/// No Hive account can have this name.
+const VERSION_FIELD: &str = "_version";
+const VERSION: u64 = 1;

@@ -3,6 +3,7 @@
 mod election;
 mod hived;
 
+use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, ensure};
@@ -11,6 +12,8 @@ pub(crate) use hived::{node_config, spec};
 use qkernel_charter::Account;
 use qkernel_hive::{ChainId, PrivateKey, PublicKey};
 use serde::{Deserialize, Serialize};
+
+use crate::disk;
 
 /// What `quorum.json` holds. The skeleton key is no secret once the witnesses are handed over.
 #[derive(Serialize, Deserialize)]
@@ -39,7 +42,14 @@ pub(crate) struct Place {
 }
 
 impl Quorum {
-    pub(crate) const VERSION: u32 = 1;
+    const VERSION: u32 = 1;
+
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let quorum = serde_json::from_str::<Self>(&disk::read_text(path)?).ok();
+        quorum
+            .filter(|it| it.version == Self::VERSION)
+            .with_context(|| format!("{} is damaged, or of a later release", path.display()))
+    }
 
     /// A new chain, and each node's private signing key.
     ///
@@ -117,3 +127,19 @@ impl FromStr for Place {
 /// The account that holds the stake. It is the only witness of a chain's first round, so it keeps a slot.
 pub(crate) const STEWARD: &str = "initminer";
 const SLOTS: usize = 21;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_golden_quorum_opens_and_one_of_a_later_version_is_refused() {
+        let golden = include_str!("../../tests/golden/quorum.json");
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, golden).unwrap();
+        let quorum = Quorum::read(file.path()).unwrap();
+        assert_eq!(format!("{:#}\n", serde_json::json!(quorum)), golden);
+        std::fs::write(&file, golden.replace("\"version\": 1", "\"version\": 2")).unwrap();
+        assert!(Quorum::read(file.path()).err().unwrap().to_string().contains("later release"));
+    }
+}

@@ -38,3 +38,32 @@ pub(super) async fn deliver(
 }
 
 const PATIENCE: Duration = Duration::from_secs(5);
+
+#[cfg(test)]
+mod tests {
+    use qkernel_hive::{BlockId, Time};
+
+    use super::*;
+
+    #[derive(Debug)]
+    struct Silent;
+
+    #[async_trait]
+    impl Courier for Silent {
+        fn name(&self) -> String {
+            "silent".to_owned()
+        }
+
+        async fn deliver(&self, _: &Transaction) -> Result<(), String> {
+            std::future::pending().await
+        }
+    }
+
+    #[tokio::test]
+    async fn a_host_that_never_answers_does_not_hold_up_a_break_glass() {
+        let transaction = Transaction::new(BlockId::ZERO, Time::default(), Vec::new());
+        let couriers: [Arc<dyn Courier>; 1] = [Arc::new(Silent)];
+        let deliveries = deliver(&couriers, &transaction).await;
+        assert_eq!(deliveries[0].error.as_deref(), Some("it did not answer in time"));
+    }
+}

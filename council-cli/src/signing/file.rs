@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::Done;
 use crate::disk::{self, Readers};
+use crate::drafting::plain_account;
 use crate::keys::Keyring;
 use crate::output::Page;
 use crate::when::{of_chain, utc};
@@ -31,6 +32,16 @@ impl TransactionFile {
         let outline: Value = serde_json::from_str(&text).with_context(wrong)?;
         ensure!(outline.get("operations").is_some(), "{}: it has no operations", wrong());
         let transaction: Transaction = serde_json::from_str(&text).with_context(wrong)?;
+        // To respell a name would void the signatures, and no node takes it as it is.
+        let required = transaction.required_authorities().unwrap_or_default();
+        for (name, _) in required.accounts() {
+            let plain = plain_account(name);
+            ensure!(
+                plain == name,
+                "{} names the signer \"{name:.40}\", which Hive spells {plain:.40}; draft it again",
+                path.display()
+            );
+        }
         let is_condensed = outline.pointer("/operations/0").is_some_and(Value::is_array);
         let form = if is_condensed { JsonForm::Condenser } else { JsonForm::Appbase };
         let file = Self { transaction, form, chain };

@@ -209,11 +209,18 @@ mod tests {
 
     #[test]
     fn a_memory_of_version_1_opens_and_one_of_another_version_is_refused() {
-        let golden = r#"{"version":1,"since":7,"told":["stop:3fa9"],"control":{"acme-ops":["recovery account: notary"]}}"#;
+        let golden = include_str!("../../tests/golden/watch.json");
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, golden).unwrap();
         assert_eq!(serde_json::to_string(&Memory::read(file.path()).unwrap()).unwrap(), golden);
         std::fs::write(&file, golden.replace(":1,", ":2,")).unwrap();
-        assert!(Memory::read(file.path()).is_err());
+        assert!(Memory::read(file.path()).err().unwrap().to_string().contains("another version"));
+    }
+
+    #[test]
+    fn a_memory_that_is_too_long_is_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        file.as_file().set_len(MAX_MEMORY_BYTES + 1).unwrap();
+        assert!(Memory::read(file.path()).err().unwrap().to_string().contains("over the limit"));
     }
 }

@@ -62,14 +62,17 @@ impl Sink {
                     .await
                     .context("the webhook failed")?;
             }
-            Self::Command(line) => {
-                let run = tokio::time::timeout(COMMAND_TIMEOUT, run(line, notice, &text)).await;
-                run.context("the command did not end in 30 seconds")?
-                    .context("the command failed")?;
-            }
+            Self::Command(line) => run_within(COMMAND_TIMEOUT, line, notice, &text).await?,
         }
         Ok(())
     }
+}
+
+async fn run_within(limit: Duration, line: &str, notice: &Notice, text: &str) -> Result<()> {
+    let outcome = tokio::time::timeout(limit, run(line, notice, text)).await;
+    outcome
+        .with_context(|| format!("the command did not end in {} seconds", limit.as_secs()))?
+        .context("the command failed")
 }
 
 async fn run(line: &str, notice: &Notice, text: &str) -> Result<()> {
@@ -89,3 +92,16 @@ async fn run(line: &str, notice: &Notice, text: &str) -> Result<()> {
 }
 
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_command_that_does_not_end_in_time_is_a_failure() {
+        let (key, realm, summary, command) = Default::default();
+        let notice = Notice { key, kind: "stop", realm, id: None, summary, command, link: None };
+        let outcome = run_within(Duration::from_millis(50), "exec sleep 60", &notice, "").await;
+        assert!(outcome.unwrap_err().to_string().contains("did not end"));
+    }
+}

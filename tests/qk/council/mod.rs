@@ -1,6 +1,7 @@
 //! The commands of seats and principals. Each person has their own home folder, and only their own key.
 
 mod acts;
+mod as_saved;
 mod break_glass;
 mod cosigning;
 mod entries;
@@ -8,6 +9,7 @@ mod faults;
 mod founding;
 mod help;
 mod keys;
+mod limits;
 mod manual;
 mod peers;
 mod recovery;

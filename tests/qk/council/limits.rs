@@ -1,0 +1,59 @@
+//! The limits on what the council's commands read.
+
+use qkernel_scenario::EXEC;
+
+use super::rig::{Council, Laptop, REGISTER, short_id};
+
+#[test]
+fn a_file_that_is_too_long_is_refused() {
+    let laptop = Laptop::new();
+    laptop.write("genesis.toml", "charter.prose = 'long'");
+    laptop.write("own.toml", "keys = {file = 'keys.age', passphrase_file = 'long'}");
+    let long = std::fs::File::create(laptop.write("long", "")).unwrap();
+    for (line, limit) in [
+        ("entry send long", 1_u64 << 20),
+        ("entry send genesis.toml", 1 << 20),
+        ("tx show long --offline", 1 << 20),
+        ("key list --keys-file long", 1 << 20),
+        ("key new alice --config own.toml", 1 << 20),
+        ("council dispute acme-host/log -r why --claim long", 256 << 20),
+    ] {
+        long.set_len(limit + 1).unwrap();
+        laptop.qk(line).fails_saying(&[&format!("over the limit of {limit} bytes")]);
+    }
+}
+
+#[test]
+fn a_file_that_is_nested_too_deeply_is_refused() {
+    let laptop = Laptop::new();
+    let lists = |depth: usize| "[".repeat(depth) + &"]".repeat(depth);
+    for (text, words) in [
+        (format!("{{\"a\": {}}}", lists(126)), "does not say its type"),
+        (format!("{{\"a\": {}}}", lists(127)), "recursion limit"),
+        (format!("a = {}", lists(80)), "does not say its type"),
+        (format!("a = {}", lists(81)), "recursion depth"),
+    ] {
+        laptop.write("entry", text);
+        laptop.qk("entry send entry").fails_saying(&[words]);
+    }
+}
+
+#[test]
+fn a_quorum_has_at_most_21_nodes() {
+    let (laptop, nodes) = (Laptop::new(), Vec::from_iter((0..22).map(|it| format!("node{it}"))));
+    laptop.qk(&format!("quorum init --witness {}", nodes.join(","))).fails_saying(&["1 to 21"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_transaction_file_lasts_a_day_at_most_and_a_short_id_has_four_digits_at_least() {
+    let council = Council::founded().await;
+    let (exec, write) = (&council[EXEC], format!("{REGISTER} --out act.json --valid-for"));
+    for period in ["5s", "86401s"] {
+        exec.qk(&format!("{write} {period} -y")).fails_saying(&["6 to 86400 seconds"]);
+    }
+    exec.signs(&format!("{write} 1d"));
+
+    let id = short_id(&exec.signs(REGISTER));
+    assert_eq!(council.stage(&id[..4]), "open");
+    exec.qk(&format!("council show {id:.3}")).fails_saying(&["first 4 hex digits"]);
+}
