@@ -8,10 +8,10 @@ mod stack;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::Command;
-use crate::config::Overrides;
+use crate::config::{Overrides, respell_flags};
 use crate::output::Output;
 
 /// Authority over AI agents that no agent, officer or vendor can rewrite alone.
@@ -32,7 +32,8 @@ struct Cli {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let matches = respell_flags(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match cli.command.run(&cli.overrides, Output::new(cli.json)).await {
         Ok(code) => code,
         Err(error) => output::report(&error),

@@ -1,25 +1,52 @@
 //! Reading the config, with errors that point at the line.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use qkernel_charter::Visible;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use toml::de::{DeTable, Deserializer};
+
+use super::spelling::respell_settings;
 
 pub(super) fn read<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
-    let text = std::fs::read_to_string(path).with_context(|| {
-        format!(
-            "cannot read the config {}; check its path, and that it is saved as UTF-8",
-            path.display()
-        )
-    })?;
-    toml::from_str(&text).map_err(|error| {
+    #[derive(Deserialize)]
+    struct Format {
+        version: Option<u64>,
+    }
+    let text = text_of(path)?;
+    let explain = |error: toml::de::Error| {
         // The library's own message quotes the line, which may hold a database password.
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = before.matches('\n').count() + 1;
         let problem = without_value(&error.message().replace('\n', "; "));
         anyhow!("{}:{line}: {}\n  {}", path.display(), Visible(&problem), next_step::<T>(&problem))
-    })
+    };
+    // First, or a later version's keys would be reported as misspelt.
+    let version = toml::from_str::<Format>(&text).map_err(explain)?.version.unwrap_or(1);
+    ensure!(
+        version == VERSION,
+        "{} is a config of version {version}, and this qk reads version {VERSION}; upgrade qk",
+        path.display()
+    );
+    let mut settings = DeTable::parse(&text).map_err(explain)?;
+    respell_settings(settings.get_mut());
+    T::deserialize(Deserializer::from(settings)).map_err(explain)
+}
+
+fn text_of(path: &Path) -> anyhow::Result<String> {
+    let (name, mut bytes) = (path.display(), Vec::new());
+    File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read the config {name}; check its path"))?;
+    ensure!(
+        bytes.len() as u64 <= MAX_BYTES,
+        "{name} is over the limit of {MAX_BYTES} bytes; check that it is the right file"
+    );
+    String::from_utf8(bytes).ok().with_context(|| format!("{name} is not UTF-8 text; save it as UTF-8"))
 }
 
 /// Serde quotes a string that stands where a list or a table should, and it may hold a secret.
@@ -82,3 +109,5 @@ fn quoted_words(problem: &str) -> impl Iterator<Item = &str> {
 }
 
 const UNKNOWN_KEY: &str = "unknown field ";
+const VERSION: u64 = 1;
+const MAX_BYTES: u64 = 1 << 20;

@@ -11,6 +11,9 @@ mod keys;
 mod mirror;
 mod overrides;
 mod progress;
+mod spelling;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 
@@ -19,6 +22,7 @@ pub(crate) use client::Connection;
 pub(crate) use overrides::Overrides;
 use qkernel_charter::{Account, EntryId, Realm};
 use serde::Deserialize;
+pub(crate) use spelling::respell_flags;
 
 use crate::output::note;
 
@@ -26,6 +30,9 @@ use crate::output::note;
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Config {
+    /// The format's version, which is checked before the rest is read.
+    #[serde(rename = "version")]
+    _version: Option<u64>,
     /// The council's root Hive account.
     pub(crate) realm: Option<Account>,
     /// The id of its genesis. Any other is then rejected.
