@@ -144,24 +144,29 @@ pub enum CharterFlaw {
     #[error("{0} holds two seats; give each seat its own account")]
     RepeatedSeat(Account),
     #[error("{account} has weight {weight}; use 1 to 100")]
+    #[non_exhaustive]
     Weight { account: Account, weight: u64 },
     #[error("it has {0} auditors; give exactly one seat that role")]
     AuditorCount(usize),
     #[error("a seat of weight {largest} could act alone; raise the emergency threshold above that")]
+    #[non_exhaustive]
     SeatActsAlone { largest: u64 },
     #[error("its thresholds are out of order; keep emergency <= ordinary <= charter")]
     ThresholdOrder,
     #[error(
         "two separate groups could both decide; raise the ordinary threshold above half of the total weight, {total}"
     )]
+    #[non_exhaustive]
     NoMajority { total: u64 },
     #[error(
         "the heaviest seat could not be replaced if it were lost; keep the charter threshold at {rest} or less"
     )]
+    #[non_exhaustive]
     Irreplaceable { rest: u64 },
     #[error(
         "the counterparty could block the tenant's own acts; keep the ordinary threshold at {rest} or less"
     )]
+    #[non_exhaustive]
     CounterpartyBlocks { rest: u64 },
     #[error("a window is {0} seconds; use 3 to 31536000")]
     WindowLength(u64),

@@ -32,6 +32,7 @@ pub enum Rejection {
     #[error("this genesis is not the pinned one, {0}; check the pin")]
     OtherGenesis(EntryId),
     #[error("act {place} of the genesis is invalid: {cause}")]
+    #[non_exhaustive]
     BadFoundingAct { place: usize, cause: Box<Rejection> },
 
     #[error(
@@ -60,6 +61,7 @@ pub enum Rejection {
     #[error("this exact entry was sent before; give it a new nonce or reason to send it afresh")]
     RepeatedEntry,
     #[error("proposal {proposal:.8} is {stage}, and this needs it {needed}; {advice}")]
+    #[non_exhaustive]
     WrongStage {
         proposal: EntryId,
         stage: &'static str,
@@ -82,10 +84,12 @@ pub enum Rejection {
     #[error("the platform grant would have more than 64 parts; merge or delete some first")]
     TooManyParts,
     #[error("{account} is {is}, so it cannot also be {wanted}; use another account")]
+    #[non_exhaustive]
     RoleConflict { account: Account, is: &'static str, wanted: &'static str },
     #[error(
         "{account} is registered as a {kind} and keeps that kind; remove it first to change it"
     )]
+    #[non_exhaustive]
     KindChanged { account: Account, kind: PrincipalKind },
     #[error(
         "{0} is not a registered principal; the council registers one with a principal proposal"
@@ -111,6 +115,7 @@ pub enum Rejection {
     #[error("the expiry, {0}, has passed; choose a later one")]
     ExpiryPassed(Time),
     #[error("prev is not the latest mandate of {agent}, {}", .latest.as_ref().map_or("which never had one; leave prev out".to_owned(), |id| format!("which is {id}; review that one and name it")))]
+    #[non_exhaustive]
     StalePrev { agent: AgentId, latest: Option<Name> },
     #[error("a counterparty's mandate names its visit; add a visit id")]
     VisitMissing,
@@ -119,17 +124,20 @@ pub enum Rejection {
     #[error("there is no mandate {0}; check its id")]
     UnknownMandate(MandateRef),
     #[error("mandate {mandate} is already over ({standing}), so there is nothing to revoke")]
+    #[non_exhaustive]
     MandateOver { mandate: MandateRef, standing: &'static str },
 
     #[error("there is no rule {0}; the council adds one with a rule proposal")]
     UnknownRule(Name),
     #[error("{value} does not fit the rule {rule}; use {domain}")]
+    #[non_exhaustive]
     ValueDoesNotFit { rule: Name, value: RuleValue, domain: Domain },
     #[error("{0} has no live mandate, so it cannot hand in a patch")]
     NoLiveMandate(AgentId),
     #[error("16 unfinished patches already name the host {0}; wait until one ends")]
     TooManyPatches(Account),
     #[error("the enclave {enclave} does not vouch for this: {cause}")]
+    #[non_exhaustive]
     NotVouched { enclave: Name, cause: &'static str },
 
     #[error("no open review has the id {0}; check the id, and that no finding has closed it")]
@@ -139,6 +147,7 @@ pub enum Rejection {
     #[error("no open dispute has the id {0}; raise a dispute first")]
     NoOpenDispute(EntryId),
     #[error("{by} already has an open dispute on {log}; wait for its finding")]
+    #[non_exhaustive]
     AlreadyDisputed { by: Account, log: LogId },
     #[error("a dispute on {0} is open; commit the erasure once the auditor has closed it")]
     LogDisputed(LogId),
@@ -160,6 +169,7 @@ pub enum Rejection {
     #[error(
         "this log has already reported {reported} spent under {mandate}, and a total never falls"
     )]
+    #[non_exhaustive]
     SpendingFell { mandate: MandateRef, reported: u64 },
     #[error("mandate {0} does not list this host, which can report no spending under it")]
     HostNotListed(MandateRef),

@@ -3,13 +3,12 @@
 use qkernel_scenario::*;
 use serde_json::json;
 
-const CLERK: &str = "tenant-a/clerk";
+use crate::shorthand::{CLERK, LOG, with_clerk};
+
 const MANDATE: &str = "tenant-a/md-1";
-const LOG: &str = "acme-host/main";
 
 fn with_an_anchor() -> Story {
-    let mut story = Story::founded();
-    story.commission(CLERK, "md-1", &["fs.read"]);
+    let mut story = with_clerk();
     story.apply(anchor(&story.realm, LOG, 3, &[(MANDATE, 60)])).unwrap();
     story
 }

@@ -152,7 +152,6 @@ fn the_digest_is_the_documented_chain_of_hashes() {
 
 #[test]
 fn a_time_as_people_type_it_is_the_same_instant_or_an_error() {
-    use qkernel_charter::Time;
     let midnight: Time = "2031-01-31T00:00:00Z".parse().unwrap();
     for text in
         ["2031-01-31", " 2031-01-31 00:00 ", "2031-01-31T02:00:00+02:00", "2031-01-31t00:00:00.4z"]

@@ -4,7 +4,7 @@ use qkernel_charter::Question;
 use qkernel_scenario::*;
 use serde_json::json;
 
-const CLERK: &str = "tenant-a/clerk";
+use crate::shorthand::CLERK;
 
 #[test]
 fn a_denial_names_the_side_that_does_not_cover_the_request() {

@@ -4,13 +4,7 @@ use qkernel_charter::Question;
 use qkernel_scenario::*;
 use serde_json::json;
 
-const CLERK: &str = "tenant-a/clerk";
-
-fn with_clerk() -> Story {
-    let mut story = Story::founded();
-    story.commission(CLERK, "md-1", &["fs.read"]);
-    story
-}
+use crate::shorthand::{CLERK, with_clerk};
 
 #[test]
 fn two_seats_stop_any_target_at_once_and_only_a_resume_lifts_it() {
