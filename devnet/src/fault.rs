@@ -108,7 +108,7 @@ impl From<AuthorityError> for Fault {
                 };
                 Self::new(kind, format!("Missing {role} Authority {account}"))
             }
-            AuthorityError::MissingOther(_) => Self::new(Kind::MissingOther, "Missing Authority"),
+            AuthorityError::MissingOther => Self::new(Kind::MissingOther, "Missing Authority"),
             AuthorityError::UnknownAccount(name) => {
                 Self::new(Kind::UnknownKey, format!("unknown key: {name}"))
             }

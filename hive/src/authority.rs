@@ -70,9 +70,11 @@ pub enum Role {
 
 impl Role {
     /// Every role, strongest first.
+    #[doc(hidden)]
     pub const ALL: [Self; 3] = [Self::Owner, Self::Active, Self::Posting];
 
     /// The role by which an account is judged when an authority of this role lists it.
+    #[doc(hidden)]
     pub fn of_listed_accounts(self) -> Self {
         if self == Self::Posting { Self::Posting } else { Self::Active }
     }
@@ -149,7 +151,7 @@ impl RequiredAuthorities {
         let mut active = Tally::new(Role::Active, signers, accounts);
         for authority in &self.other {
             if active.weigh(authority)? < authority.weight_threshold {
-                return Err(AuthorityError::MissingOther(authority.clone()));
+                return Err(AuthorityError::MissingOther);
             }
         }
         self.active.iter().try_for_each(|name| active.require(name, Role::Active))?;
@@ -174,6 +176,7 @@ pub enum AuthorityError {
          sign with its {role} key",
         printable(account, 32)
     )]
+    #[non_exhaustive]
     Missing {
         /// Whose authority.
         account: String,
@@ -186,7 +189,7 @@ pub enum AuthorityError {
     },
     /// Too little signed of an authority that the operation spells out.
     #[error("an authority that the operation names has not signed; sign with its keys too")]
-    MissingOther(Authority),
+    MissingOther,
     /// An account is not on the chain.
     #[error("there is no account {} on this chain; check the name", printable(.0, 32))]
     UnknownAccount(String),

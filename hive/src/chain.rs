@@ -28,6 +28,7 @@ impl Chain {
     }
 
     /// The legacy pack as this network writes it.
+    #[doc(hidden)]
     pub fn legacy_pack(&self) -> Pack {
         if self.testnet { Pack::LegacyTestnet } else { Pack::Legacy }
     }

@@ -85,6 +85,7 @@ hex_bytes! {
 
 impl Digest {
     /// SHA-256 of the parts, one after another.
+    #[doc(hidden)]
     pub fn of(parts: &[&[u8]]) -> Self {
         Self(parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize().into())
     }

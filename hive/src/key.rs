@@ -25,6 +25,7 @@ pub struct PrivateKey {
 
 impl PrivateKey {
     /// A fresh key from the operating system's random source.
+    #[doc(hidden)]
     pub fn random() -> io::Result<Self> {
         let mut secret = Zeroizing::new([0; 32]);
         getrandom::fill(secret.as_mut()).map_err(io::Error::other)?;
@@ -32,6 +33,7 @@ impl PrivateKey {
     }
 
     /// The key with this secret. Fails for zero, and for the few values above the curve's order.
+    #[doc(hidden)]
     pub fn from_bytes(secret: [u8; 32]) -> Result<Self, ParseError> {
         let secret = SecretKey::from_byte_array(secret)
             .map_err(|_| ParseError("the private key is out of range; make a new one".into()))?;
@@ -40,11 +42,13 @@ impl PrivateKey {
     }
 
     /// The key whose secret is SHA-256 of `seed`. A testnet's `initminer` has the seed `init_key`.
+    #[doc(hidden)]
     pub fn from_seed(seed: &str) -> Result<Self, ParseError> {
         Self::from_bytes(*Digest::of(&[seed.as_bytes()]).as_bytes())
     }
 
     /// The key that wallets derive from a master password. `role` is a [`Role`](crate::Role), or `"memo"`.
+    #[doc(hidden)]
     pub fn from_password(
         account: &str,
         role: impl AsRef<str>,
@@ -77,6 +81,7 @@ impl PrivateKey {
     }
 
     /// The wallet import format, in a string that is erased when dropped.
+    #[doc(hidden)]
     pub fn to_wif(&self) -> Zeroizing<String> {
         let mut bytes = Zeroizing::new(Vec::with_capacity(37));
         bytes.push(WIF_VERSION);
@@ -202,6 +207,7 @@ impl Signature {
     }
 
     /// Whether nodes take this s. They mean to demand a low one, but let some high ones pass.
+    #[doc(hidden)]
     pub fn is_canonical(&self) -> bool {
         let (_, s) = self.0.split_at(33);
         s < [0xa0, 0x20].as_slice()

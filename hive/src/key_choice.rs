@@ -56,6 +56,7 @@ pub fn useful_keys(
 pub enum KeyError {
     /// There are no keys at hand.
     #[error("no key was given; the {needed} key of {} is needed", name(account))]
+    #[non_exhaustive]
     NoKey {
         /// Who must sign.
         account: String,
@@ -64,6 +65,7 @@ pub enum KeyError {
     },
     /// A key is the account's, but for another role.
     #[error("this is the {held} key of {}; the {needed} key is needed", name(account))]
+    #[non_exhaustive]
     WrongRole {
         /// Who must sign.
         account: String,
@@ -78,6 +80,7 @@ pub enum KeyError {
          check the account's name, and whether its keys were changed",
         name(account)
     )]
+    #[non_exhaustive]
     NotItsKey {
         /// Who must sign.
         account: String,
@@ -92,6 +95,7 @@ pub enum KeyError {
          needs; its other members must sign too",
         name(account)
     )]
+    #[non_exhaustive]
     TooLittleWeight {
         /// Who must sign.
         account: String,

@@ -1,15 +1,15 @@
-//! Keys, transactions, blocks and an RPC client for the Hive blockchain.
+//! What a qkernel host needs of the Hive blockchain: a [`Client`] of a [`Chain`], keys, and a [`Transaction`] to hand in.
 //!
 //! ```
-//! use qkernel_hive::{BlockId, ChainId, CustomJson, Pack, PrivateKey, Role, Transaction};
+//! use qkernel_hive::{ChainId, Client, PrivateKey};
 //!
-//! let key = PrivateKey::from_password("alice", Role::Active, "correct horse battery staple")?;
-//! let head: BlockId = "004c4b3e03ea2eac2494790786bfb9e41a8669d9".parse()?;
-//! let hello = CustomJson::active(["alice"], "greeting", r#"{"text":"hello"}"#);
+//! // Nothing is sent until a feed or a gateway uses the client.
+//! let client = Client::new(["http://127.0.0.1:8090"], ChainId::TESTNET)?;
+//! assert_eq!(client.chain().id.name(), Some("testnet"));
 //!
-//! let mut transaction = Transaction::new(head, "2031-02-01T01:02:03".parse()?, vec![hello.into()]);
-//! transaction.sign(ChainId::MAINNET, Pack::Hf26, &key)?;
-//! assert_eq!(transaction.signers(ChainId::MAINNET, Pack::Hf26)?, [key.public_key()]);
+//! // Every testnet's first account has this key.
+//! let key = PrivateKey::from_wif("5JNHfZYKGaomSFvd4NUdQ9qMcEAC43kujbfjueTHpVapX1Kzq2n")?;
+//! assert_eq!(key.public_key().to_string(), "STM6LLegbAgLAy28EHrffBVuANFWcFgmqRMW13wBmTExqFE9SCkg4");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -32,26 +32,35 @@ mod time;
 mod transaction;
 mod wire;
 
-pub use account::{Account, Accounts, ResourceCredits};
-pub use asset::{Asset, Symbol};
-pub use authority::{Authorities, Authority, AuthorityError, RequiredAuthorities, Role};
-pub use block::{Block, BlockFault, BlockHeader};
+pub use authority::{AuthorityError, Role};
 pub use chain::{Chain, ChainId, KeyPrefix};
 pub use client::{
-    Client, ClientError, ClientOptions, GlobalProperties, HistoryQuery, HistoryRow, NodeFailure,
-    NodeFault, Refusal, RefusalKind, Sent, TransactionStatus, Until,
+    Client, ClientError, ClientOptions, NodeFailure, NodeFault, Refusal, RefusalKind,
 };
-pub use escape::escape_for_hived;
-pub use hash::{BlockId, Digest, MerkleRoot, TransactionId};
+pub use hash::{Digest, TransactionId};
 pub use key::{PrivateKey, PublicKey, Signature, SignatureError};
-pub use key_choice::{KeyError, choose_keys, useful_keys};
-pub use operation::{
-    AccountCreate, AccountUpdate, AccountUpdate2, ChangeRecoveryAccount, CustomJson,
-    DelegateVestingShares, Operation, RawOperation, RecoverAccount, RequestAccountRecovery,
-    Transfer, TransferToVesting, Vote, WitnessSetProperties,
-};
-pub use scan::{FoundCustomJson, ScannedBlock};
+pub use key_choice::KeyError;
 pub use text::ParseError;
-pub use time::Time;
 pub use transaction::Transaction;
-pub use wire::{JsonForm, Pack, SerializeError};
+pub use wire::SerializeError;
+
+// For qkernel's other crates. No release promises to keep these.
+#[doc(hidden)]
+pub use self::{
+    account::{Account, Accounts, ResourceCredits},
+    asset::{Asset, Symbol},
+    authority::{Authorities, Authority, RequiredAuthorities},
+    block::{Block, BlockFault, BlockHeader},
+    client::{GlobalProperties, HistoryQuery, HistoryRow, Sent, TransactionStatus, Until},
+    escape::escape_for_hived,
+    hash::{BlockId, MerkleRoot},
+    key_choice::{choose_keys, useful_keys},
+    operation::{
+        AccountCreate, AccountUpdate, AccountUpdate2, ChangeRecoveryAccount, CustomJson,
+        DelegateVestingShares, Operation, RawOperation, RecoverAccount, RequestAccountRecovery,
+        Transfer, TransferToVesting, Vote, WitnessSetProperties,
+    },
+    scan::{FoundCustomJson, ScannedBlock},
+    time::Time,
+    wire::{JsonForm, Pack},
+};

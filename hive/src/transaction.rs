@@ -12,26 +12,33 @@ use crate::{
 
 /// A transaction with the signatures it has so far.
 ///
-/// Serde reads either JSON form and writes the appbase one, which is also the file that wax and
-/// clive pass between signers.
+/// Make one by reading either of Hive's JSON forms with serde_json. It is written in the appbase
+/// form, which is also the file that wax and clive pass between signers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Transaction {
     /// The low 16 bits of a recent block's number.
+    #[doc(hidden)]
     pub ref_block_num: u16,
     /// Four bytes of that block's id, which keep the transaction off other forks.
+    #[doc(hidden)]
     pub ref_block_prefix: u32,
     /// When it can no longer enter a block.
+    #[doc(hidden)]
     pub expiration: Time,
     /// What it does, all or nothing.
+    #[doc(hidden)]
     pub operations: Vec<Operation>,
     /// Reserved; leave it empty.
     #[serde(default)]
+    #[doc(hidden)]
     pub extensions: Vec<Value>,
     /// Signatures over its digest.
     #[serde(default)]
+    #[doc(hidden)]
     pub signatures: Vec<Signature>,
 }
 
+#[doc(hidden)]
 impl Transaction {
     /// How far past the head block's time an expiration may lie.
     pub const MAX_LIFETIME_SECONDS: u32 = 86_400;

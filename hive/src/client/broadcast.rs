@@ -12,6 +12,7 @@ use crate::{
     choose_keys,
 };
 
+#[doc(hidden)]
 impl Client {
     /// How long a transaction lasts when [`Self::prepare`] builds it.
     pub const DEFAULT_LIFETIME_SECONDS: u32 = 600;

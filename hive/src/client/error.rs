@@ -20,6 +20,7 @@ pub enum ClientError {
         "it is not known whether transaction {id} is on the chain; \
          look it up, or send the same one again, before signing another\n  {cause}"
     )]
+    #[non_exhaustive]
     OutcomeUnknown {
         /// What to look up.
         id: TransactionId,
@@ -117,6 +118,7 @@ pub enum NodeFault {
         chain_name(found),
         chain_name(expected)
     )]
+    #[non_exhaustive]
     WrongChain {
         /// The client's chain.
         expected: ChainId,

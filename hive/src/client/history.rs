@@ -66,6 +66,7 @@ pub struct HistoryRow {
     pub op: Operation,
 }
 
+#[doc(hidden)]
 impl Client {
     /// The rows that `query` asks for, oldest first. This trusts the node to leave none out.
     pub async fn account_history(

@@ -73,11 +73,13 @@ impl Client {
     }
 
     /// Moves on to the next node, for a caller who finds that this one is stuck or lying.
+    #[doc(hidden)]
     pub fn fail_over(&self) {
         self.current.update(Relaxed, Relaxed, |current| (current + 1) % self.nodes.len());
     }
 
     /// Calls any method, such as `database_api.get_config`. It may be sent more than once.
+    #[doc(hidden)]
     pub async fn call<T: DeserializeOwned>(
         &self,
         method: &str,

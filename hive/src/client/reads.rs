@@ -25,6 +25,7 @@ pub struct GlobalProperties {
     pub last_irreversible_block_num: u32,
 }
 
+#[doc(hidden)]
 impl Client {
     /// The most blocks, accounts or history rows that a node gives in one reply.
     pub const MAX_BATCH: u32 = 1000;

@@ -51,7 +51,7 @@ pub enum RefusalKind {
     BlockLimit,
     /// An account does not exist.
     UnknownAccount,
-    /// The request has 100 open brackets. See [`escape_for_hived`](crate::escape_for_hived).
+    /// The request has 100 open brackets.
     TooDeep,
     /// The node does not serve this method.
     UnknownMethod,

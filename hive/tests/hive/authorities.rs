@@ -41,14 +41,10 @@ fn weights_of_keys_and_listed_accounts_add_up_to_the_threshold() {
     let accounts = accounts(&["alice"], &[("root", root), ("open", authority(0, &[], &[]))]);
     assert!(passes(&accounts, "root", Role::Active, &["two", "alice/active"]));
     assert!(!passes(&accounts, "root", Role::Active, &["two", "alice/owner", "alice/posting"]));
+    let short = RequiredAuthorities::of("root", Role::Active).check(&keys(&["one", "two"]), &accounts);
     assert_eq!(
-        RequiredAuthorities::of("root", Role::Active).check(&keys(&["one", "two"]), &accounts),
-        Err(AuthorityError::Missing {
-            account: "root".into(),
-            role: Role::Active,
-            weight: 3,
-            threshold: 4
-        })
+        short.unwrap_err().to_string(),
+        "the active authority of root has weight 3 of the 4 needed; sign with its active key"
     );
     assert!(passes(&accounts, "open", Role::Active, &[]));
 }
@@ -121,7 +117,7 @@ fn a_recovery_needs_both_the_new_and_the_recent_owner() {
     let required = recovery.required_authorities().unwrap();
     let choose = |seeds| choose_keys(&required, &Accounts::new(), &keys(seeds));
     assert_eq!(choose(&["new", "other", "old"]).unwrap().len(), 2);
-    assert!(matches!(choose(&["new"]), Err(KeyError::Authority(AuthorityError::MissingOther(_)))));
+    assert!(matches!(choose(&["new"]), Err(KeyError::Authority(AuthorityError::MissingOther))));
 }
 
 #[test]

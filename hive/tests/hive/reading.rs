@@ -51,6 +51,19 @@ async fn a_range_that_is_too_large_is_asked_for_again_in_a_smaller_piece() {
 }
 
 #[tokio::test]
+async fn no_call_asks_for_more_than_1000_blocks_or_accounts() {
+    let node = Mock::start(|_, _| Answer::Result(json!({"blocks": [], "accounts": []}))).await;
+    let client = client_of(&[&node]);
+    let names: Vec<String> = (0..1001).map(|number| format!("seat-{number}")).collect();
+    client.scan_blocks(1, 1001, APP).await.unwrap();
+    client.accounts(&names).await.unwrap();
+    let params = |body: &Vec<u8>| serde_json::from_slice::<Value>(body).unwrap()["params"].clone();
+    assert_eq!(params(&node.requests("get_block_range")[0])["count"], 1000);
+    let asked = |body: &Vec<u8>| params(body)["accounts"].as_array().unwrap().len();
+    assert_eq!(node.requests("find_accounts").iter().map(asked).collect::<Vec<_>>(), [1000, 1]);
+}
+
+#[tokio::test]
 async fn a_strangers_id_that_is_not_utf8_hides_no_other_entry() {
     let stranger = CustomJson::posting(["mallory"], "PLACEHOLDER", "{}").into();
     let ours = signed(vec![stranger, entry("alice", "{}")]);
