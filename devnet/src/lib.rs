@@ -3,6 +3,8 @@
 //! It starts as a fresh hived testnet does, enforces hived's rules with hived's errors, and makes
 //! signed, linked blocks. Unlike hived, it can skip time, hold back finality and fork.
 //!
+//! This crate is internal to `qk`: no release promises to keep its API.
+//!
 //! ```
 //! use std::time::Duration;
 //!

@@ -1,4 +1,4 @@
-//! One cast of accounts, and seeded histories, for the tests and benchmarks of every crate.
+//! One cast of accounts, and seeded histories, for the tests and benchmarks of every crate. It is internal to `qk`.
 #![allow(
     clippy::unwrap_used,
     clippy::panic,

@@ -24,7 +24,7 @@ pub(crate) use argument::Argument;
 pub(crate) fn answer(shared: &Shared, body: &[u8]) -> Vec<u8> {
     match lax_json::parse(body) {
         Err(fault) => failure(&Value::Null, fault.with_rpc_code(SERVER_ERROR).to_json()),
-        Ok(Value::Array(batch)) => answer_batch(shared, &batch),
+        Ok(Value::Array(batch)) => answer_batch(&batch, |request| answer_one(shared, request)),
         Ok(request) => answer_one(shared, &request),
     }
 }
@@ -34,7 +34,7 @@ pub(crate) fn refusal(message: &str) -> Vec<u8> {
     failure(&Value::Null, json!({"code": SERVER_ERROR, "message": message}))
 }
 
-fn answer_batch(shared: &Shared, batch: &[Value]) -> Vec<u8> {
+fn answer_batch(batch: &[Value], answer: impl Fn(&Value) -> Vec<u8>) -> Vec<u8> {
     if batch.is_empty() {
         return refusal("Array is invalid");
     }
@@ -45,7 +45,7 @@ fn answer_batch(shared: &Shared, batch: &[Value]) -> Vec<u8> {
     for request in batch {
         replies.push(if replies.is_empty() { b'[' } else { b',' });
         replies.extend(if replies.len() <= MAX_BATCH_REPLY_BYTES {
-            answer_one(shared, request)
+            answer(request)
         } else {
             let fault = Fault::assert("the batch's reply is full; send this call again");
             failure(request.get("id").unwrap_or(&Value::Null), fault.to_json())
@@ -161,3 +161,21 @@ const MAX_BATCH_REPLY_BYTES: usize = 64 << 20;
 const INVALID_REQUEST: i32 = -32600;
 const PARSE_ERROR: i32 = -32700;
 const EPOCH: &str = "1970-01-01T00:00:00";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_batch_runs_no_more_calls_once_its_reply_passes_64_mib() {
+        // A bracket and a comma count too.
+        for (first, is_run) in [((64 << 20) - 2, true), ((64 << 20) - 1, false)] {
+            let answer = |request: &Value| match request.as_bool() {
+                Some(true) => vec![b' '; first],
+                _ => b"run".to_vec(),
+            };
+            let reply = answer_batch(&[json!(true), json!(false)], answer);
+            assert_eq!(reply.ends_with(b",run]"), is_run);
+        }
+    }
+}

@@ -8,5 +8,6 @@ mod credits;
 mod framing;
 mod history;
 mod javascript;
+mod limits;
 mod rig;
 mod storage;

@@ -138,7 +138,7 @@ async fn a_folder_that_cannot_be_carried_on_is_refused_and_left_as_it_is() {
 
 #[tokio::test]
 async fn a_file_in_format_1_is_still_read_and_written() {
-    let golden = include_str!("format-1.jsonl");
+    let golden = include_str!("golden/format-1.jsonl");
     let (written, read) = (tempdir().unwrap(), tempdir().unwrap());
     let rig = Rig(Devnet::start(stored_in(written.path())).await.unwrap());
     rig.hold_finality().unwrap();

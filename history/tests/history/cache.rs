@@ -85,7 +85,7 @@ async fn a_damaged_cache_or_one_of_another_version_is_thrown_away_and_made_again
     type Damage = fn(String) -> String;
     let rig = Rig::new().await;
     let digest = rig.run().await.1.realm.digest();
-    let damages: [(&str, Damage); 7] = [
+    let damages: [(&str, Damage); 8] = [
         ("entries.jsonl", |text| text.replace("md-1", "md-9")),
         ("entries.jsonl", |text| text[..text.len() - 9].into()),
         ("entries.jsonl", |text| format!("{}\n", text.lines().next().unwrap())),
@@ -93,6 +93,7 @@ async fn a_damaged_cache_or_one_of_another_version_is_thrown_away_and_made_again
         ("state.json", |text| text.replace(r#""block":30"#, r#""block":29"#)),
         ("state.json", |text| text.replace(REALM, "another-realm")),
         ("state.json", |_| String::new()),
+        ("state.json", |text| format!("{}{text}", " ".repeat((1 << 16) + 1 - text.len()))),
     ];
     for (number, (file, damage)) in damages.into_iter().enumerate() {
         fs::write(rig.file(file), damage(fs::read_to_string(rig.file(file)).unwrap())).unwrap();

@@ -90,6 +90,14 @@ fn a_broken_line_is_named_with_its_cause_and_the_next_step() {
 }
 
 #[test]
+fn a_line_has_at_most_1_mib_with_its_newline() {
+    let line = written(&[placed(7, "{}")]);
+    let padded = |bytes: usize| read(format!("{}{line}", " ".repeat(bytes - line.len())));
+    assert_eq!(padded(1 << 20).unwrap(), [placed(7, "{}")]);
+    assert!(padded((1 << 20) + 1).unwrap_err().to_string().contains("more than 1048576 bytes"));
+}
+
+#[test]
 fn an_endless_line_is_refused_at_the_limit() {
     let endless = std::io::BufReader::new(std::io::repeat(b' '));
     assert_eq!(HistoryReader::new("pipe", endless).next().unwrap().unwrap_err().line(), Some(1));

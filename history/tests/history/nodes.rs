@@ -144,6 +144,17 @@ async fn entries_wait_in_the_tail_while_finality_is_held_back() {
 }
 
 #[tokio::test]
+async fn the_tail_ends_10000_blocks_after_the_final_one() {
+    let chain = TestChain::manual().await;
+    let held_at = chain.devnet.hold_finality().unwrap().final_block;
+    grow_to(&chain, held_at + 9_999);
+    let last_within = chain.send_draft(commission("md-1")).await;
+    chain.send_draft(revoke("md-1")).await;
+    let mut reader = Reader::with(&chain, &[chain.url()], |it| it.batch_blocks = 500);
+    assert_eq!(tail(&reader.catch_up().await), [last_within]);
+}
+
+#[tokio::test]
 async fn a_fork_drops_the_tail_and_leaves_final_state_alone() {
     for finalized in [0, 1, 2] {
         let chain = TestChain::manual().await;
