@@ -2,6 +2,7 @@
 
 mod commands;
 mod config;
+mod listing;
 mod output;
 mod shutdown;
 mod stack;

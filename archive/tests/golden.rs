@@ -19,7 +19,7 @@ use qkernel_record::Part;
 async fn the_golden_archive_is_whole_and_its_seats_open_it() {
     let (view, archive) = (view().await, Archive::new(golden("archive")));
     let status = archive.status(&view, true);
-    assert_eq!((status.logs, status.held, status.anchored), (3, 9, 9));
+    assert_eq!((status.logs, status.held, status.anchored), (3, 14, 14));
     // The history ends where it ends, however long ago that is.
     assert!(status.alarms.iter().all(|it| it.kind == AlarmKind::ChainStale), "{status:?}");
 

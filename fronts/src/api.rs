@@ -68,7 +68,7 @@ pub struct Ruling {
     /// A stable name for the cause, such as `granted` or `outside_mandate`.
     pub reason: String,
     /// The cause in words.
-    pub message: String,
+    pub explanation: String,
     /// The request that decided it, in its one spelling.
     pub request: String,
     /// Whether the gateway only observes, so that what it would refuse gets a permit too.
@@ -91,14 +91,14 @@ pub struct Ruling {
 /// A refusal, in words that a model can act on.
 impl fmt::Display for Ruling {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (request, message) = (excerpt(&self.request), &self.message);
+        let (request, why) = (excerpt(&self.request), &self.explanation);
         match (self.decision, &self.escalation) {
             (Verdict::Escalate, Some(id)) => write!(
                 f,
-                "{request} needs a person's approval: {message}. It waits as escalation {id:.12}; \
+                "{request} needs a person's approval: {why}. It waits as escalation {id:.12}; \
                  make exactly the same call again once that is approved"
             ),
-            _ => write!(f, "{request} is not allowed: {message}"),
+            _ => write!(f, "{request} is not allowed: {why}"),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Whether a call on a whole folder could reach a file that the agent may not.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use glob::{MatchOptions, Pattern};
@@ -18,6 +19,8 @@ pub(crate) struct Walk {
     pub(crate) names: Option<Pattern>,
     /// Whether it goes where links point. Even if not, none may point at what a filter covers.
     pub(crate) follows_links: bool,
+    /// The folder is moved or copied, and each entry is judged by the name that it gets under this one.
+    pub(crate) new_root: Option<PathBuf>,
 }
 
 /// A [`Grant`], parsed.
@@ -31,7 +34,8 @@ pub(crate) struct Bounds {
 
 impl Walk {
     pub(crate) fn of(action: &str) -> Self {
-        Self { action: action.into(), root: String::new(), names: None, follows_links: false }
+        let (action, root) = (action.into(), String::new());
+        Self { action, root, names: None, follows_links: false, new_root: None }
     }
 
     /// Narrows it to the names that `glob` matches, if every dialect of glob reads that alike.
@@ -67,9 +71,12 @@ impl Walk {
                 continue;
             }
             let may_lead_out = self.follows_links || entry.path_is_symlink();
-            let path = match entry.path().to_str().filter(|_| !may_lead_out) {
-                Some(path) => path.to_owned(),
-                None => file_resource(entry.path()),
+            let path = match (&self.new_root, entry.path().to_str().filter(|_| !may_lead_out)) {
+                (Some(new_root), _) => file_resource(
+                    new_root.join(entry.path().strip_prefix(&self.root).unwrap_or(entry.path())),
+                ),
+                (None, Some(path)) => path.to_owned(),
+                (None, None) => file_resource(entry.path()),
             };
             let request = format!("{}:{path}", self.action);
             let Ok(parsed) = Request::parse(&request) else { return Ok(Some(request)) };

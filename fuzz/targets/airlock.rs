@@ -29,7 +29,7 @@ fn run(input: &[u8]) {
     assert_eq!(found, Some(frame));
 
     // The fuzzer holds no session's key, so it can ask for nothing.
-    let mut door = Door::new([7; 32].into());
+    let mut door = Door::new([7; 32].into(), Vec::new());
     assert!(!line.iter().any(|byte| matches!(door.hear(*byte), Some(Heard::Request(_)))));
 
     reads_back::<Request>(input);

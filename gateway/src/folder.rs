@@ -132,9 +132,8 @@ pub(crate) mod golden {
     pub(crate) fn open<T: Serialize + DeserializeOwned>(name: &str) -> T {
         let (value, dir) = (load::<T>(&path(name)).unwrap().unwrap(), tempfile::tempdir().unwrap());
         save(&dir.path().join("again"), &value).unwrap();
-        let json = |path: PathBuf| -> Value {
-            serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
-        };
+        let json =
+            |path: PathBuf| -> Value { serde_json::from_slice(&fs::read(path).unwrap()).unwrap() };
         assert_eq!(json(dir.path().join("again")), json(path(name)));
         value
     }

@@ -9,7 +9,6 @@ use qkernel_charter::{Ed25519Key, LogId, Narrowed};
 use qkernel_history::CachedFeed;
 use qkernel_hive::Transaction;
 use qkernel_record::Checkpoint;
-use tokio::sync::broadcast;
 
 use crate::decision::Asked;
 use crate::error::During;
@@ -100,13 +99,7 @@ impl Gateway {
 
     /// Hears of what happens from now on.
     pub fn listen(&self) -> Listener {
-        Listener(self.events())
-    }
-
-    /// The same as a Tokio channel.
-    #[doc(hidden)]
-    pub fn events(&self) -> broadcast::Receiver<Event> {
-        self.host.events.subscribe()
+        Listener(self.host.events.subscribe())
     }
 
     /// The calls that have a permit, oldest first.

@@ -10,7 +10,7 @@ class Decision:
 
     decision: Literal["allow", "deny", "escalate"]
     reason: str
-    message: str
+    explanation: str
     request: str
 
     def __bool__(self) -> bool:
@@ -18,7 +18,7 @@ class Decision:
 
     @classmethod
     def _of(cls, ruling: dict[str, Any]) -> Self:
-        return cls(ruling["decision"], ruling["reason"], ruling["message"], ruling["request"])
+        return cls(ruling["decision"], ruling["reason"], ruling["explanation"], ruling["request"])
 
 
 class Refused(Exception):
@@ -50,7 +50,7 @@ class GatewayError(Refused):
 
 
 def refusal(ruling: dict[str, Any]) -> Refused:
-    request, reason, why = ruling["request"], ruling["reason"], ruling["message"]
+    request, reason, why = ruling["request"], ruling["reason"], ruling["explanation"]
     if ruling["decision"] == "escalate":
         return ApprovalNeeded(f"{request} needs approval: {why}", reason, ruling["escalation"])
     kind = Stopped if reason in _ENDINGS else Denied

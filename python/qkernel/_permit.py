@@ -91,7 +91,7 @@ class Permit:
         if "permit" not in ruling:
             raise refusal(ruling)
         if ruling.get("observing"):
-            _log.warning("OBSERVE MODE: %r: %s", ruling["request"], ruling["message"])
+            _log.warning("OBSERVE MODE: %r: %s", ruling["request"], ruling["explanation"])
         self._name, self.traceparent = ruling["permit"], ruling["traceparent"]
         self._outer = _parent.get()
         _parent.set(self.traceparent)

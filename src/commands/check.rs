@@ -1,5 +1,6 @@
 //! `qk check`.
 
+use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::UNIX_EPOCH;
@@ -7,6 +8,7 @@ use std::time::UNIX_EPOCH;
 use anstyle::AnsiColor;
 use clap::Parser;
 use qkernel_charter::{Question, Realm, Time, Verdict};
+use qkernel_council_cli::plain_account;
 use qkernel_history::HistoryReader;
 use serde_json::json;
 
@@ -27,7 +29,7 @@ Examples:
 )]
 pub(crate) struct Args {
     /// The agent, as principal/name
-    #[arg(required = true, allow_hyphen_values = true)]
+    #[arg(required = true, allow_hyphen_values = true, value_parser = name)]
     agent: Option<String>,
 
     /// What it wants, as action or action:resource
@@ -43,7 +45,7 @@ pub(crate) struct Args {
     at: Option<Time>,
 
     /// The host that the agent runs on
-    #[arg(long, value_name = "ACCOUNT", allow_hyphen_values = true)]
+    #[arg(long, value_name = "ACCOUNT", allow_hyphen_values = true, value_parser = name)]
     host: Option<String>,
 
     /// The run that the call belongs to
@@ -106,6 +108,11 @@ impl Args {
             realm.decide(&question.on_host(self.host.as_deref()).in_run(self.run.as_deref()));
         answer(decision.verdict(), decision.code(), &decision.to_string(), output)
     }
+}
+
+/// Only what starts with `@` is respelt, since a script's name must get the answer that a host would give.
+fn name(text: &str) -> Result<String, Infallible> {
+    Ok(if text.starts_with('@') { plain_account(text) } else { text.to_owned() })
 }
 
 /// Reads the whole file, so that a flaw after `time` is found too.

@@ -46,7 +46,9 @@ fn text_of(path: &Path) -> anyhow::Result<String> {
         bytes.len() as u64 <= MAX_BYTES,
         "{name} is over the limit of {MAX_BYTES} bytes; check that it is the right file"
     );
-    String::from_utf8(bytes).ok().with_context(|| format!("{name} is not UTF-8 text; save it as UTF-8"))
+    String::from_utf8(bytes)
+        .ok()
+        .with_context(|| format!("{name} is not UTF-8 text; save it as UTF-8"))
 }
 
 /// Serde quotes a string that stands where a list or a table should, and it may hold a secret.

@@ -21,6 +21,7 @@ fn each_decision_has_its_exit_code_and_its_reason() {
     home.write("h.jsonl", lines);
     for (question, code, decision, reason) in [
         ("tenant-a/clerk fs.read:/data/q1.csv", 0, "allow", "granted"),
+        ("@Tenant-A/clerk fs.read:/data/q1.csv", 0, "allow", "granted"),
         ("tenant-a/clerk fs.read:/data/.env", 1, "deny", "denied_by_filter"),
         ("tenant-a/clerk fs.read:/data/../etc", 1, "deny", "malformed_request"),
         ("'not an agent' fs.read:/data", 1, "deny", "no_mandate"),

@@ -24,3 +24,4 @@ mod harness;
 mod mirror;
 mod readme;
 mod samples;
+mod surface;

@@ -98,7 +98,8 @@ mod tests {
 
     #[test]
     fn agents_past_what_a_review_lists_are_counted() {
-        let (mut reached, agent) = (Reached::default(), "tenant-a/clerk".parse::<AgentId>().unwrap());
+        let (mut reached, agent) =
+            (Reached::default(), "tenant-a/clerk".parse::<AgentId>().unwrap());
         for effect in (0..=MAX_GROUPS).chain([0; MAX_NAMED]) {
             reached.add(agent.clone(), vec![(Edit::Added, effect.to_string())]);
         }

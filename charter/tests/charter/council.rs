@@ -61,8 +61,8 @@ fn a_charter_is_valid_at_each_bound_on_seats_and_thresholds_and_not_one_past() {
         (recast(&[3, 4], Role::Counterparty), [2, 3, 4], "valid"),
         (recast(&[3, 4], Role::Counterparty), [2, 4, 4], "the ordinary threshold at 3 or less"),
     ] {
-        let said =
-            flaw(seats, thresholds, WINDOWS).map_or_else(|| "valid".to_owned(), |it| it.to_string());
+        let said = flaw(seats, thresholds, WINDOWS)
+            .map_or_else(|| "valid".to_owned(), |it| it.to_string());
         assert!(said.contains(words), "{thresholds:?}: expected {words}, but got {said}");
     }
 }
@@ -122,7 +122,11 @@ fn each_act_has_the_threshold_timelock_and_voters_of_the_protocols_table() {
         let Body::Proposal { act, .. } = parsed else { panic!("{body} is no proposal") };
         assert_eq!(body["type"], kind);
         assert_eq!((act.quorum(), act.timelock(WINDOWS)), needs, "{body}");
-        assert_eq!([act.may_vote(&outsider), act.may_vote(&insider)], [outsider_votes, true], "{body}");
+        assert_eq!(
+            [act.may_vote(&outsider), act.may_vote(&insider)],
+            [outsider_votes, true],
+            "{body}"
+        );
         assert_eq!(act.is_constitutional(), ["charter", "seat", "upgrade"].contains(&kind));
     }
 }
@@ -137,7 +141,12 @@ fn each_threshold_is_met_by_exactly_its_weight() {
             vec![EXEC, OPS, VENDOR],
             "timelocked",
         ),
-        (part("net", &["a"]), vec![EXEC, AUDITOR, OPS], vec![EXEC, OPS, VENDOR, PARTNER], "timelocked"),
+        (
+            part("net", &["a"]),
+            vec![EXEC, AUDITOR, OPS],
+            vec![EXEC, OPS, VENDOR, PARTNER],
+            "timelocked",
+        ),
     ] {
         let stages = [one_short, enough].map(|signers| {
             let mut story = Story::founded();

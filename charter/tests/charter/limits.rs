@@ -58,7 +58,8 @@ fn an_entry_has_at_most_8192_bytes_and_cannot_nest_without_end() {
 fn a_mandate_has_at_most_8_approvers_and_16_labels() {
     let parse = |approvers: usize, labels: usize| {
         let approvers = vec![OPS; approvers];
-        let labels: Map<String, Value> = (0..labels).map(|it| (it.to_string(), json!("x"))).collect();
+        let labels: Map<String, Value> =
+            (0..labels).map(|it| (it.to_string(), json!("x"))).collect();
         let more = json!({"approvers": approvers, "labels": labels});
         Message::parse(&Draft::new(&[], with(mandate(CLERK, "md-1", &[]), more)).json)
     };
@@ -86,7 +87,10 @@ fn a_host_relays_at_most_16_unfinished_patches() {
     let mut story = with_clerk();
     let relay = |story: &mut Story, host: &str| {
         let set = json!({"call_timeout_seconds": 30});
-        story.propose(&[host], json!({"type": "rule_patch", "set": set, "host": host, "agent": CLERK}))
+        story.propose(
+            &[host],
+            json!({"type": "rule_patch", "set": set, "host": host, "agent": CLERK}),
+        )
     };
     let patches: Vec<_> = (0..16).map(|_| relay(&mut story, HOST).unwrap()).collect();
     assert_rejected(relay(&mut story, HOST), "too_many_patches");

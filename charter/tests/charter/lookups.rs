@@ -95,8 +95,12 @@ fn a_mandate_keeps_the_standing_by_which_it_first_ended() {
     story.commission(CLERK, "md-4", &[]);
     story.apply(anchor(&story.realm, LOG, 1, &[("tenant-a/md-2", 1)])).unwrap();
     let realm = &story.realm;
-    let standing = |id| realm.standing(realm.mandate(&format!("tenant-a/md-{id}")).unwrap(), story.time);
-    assert_eq!([1, 2, 3, 4].map(|id| standing(id).name()), ["expired", "replaced", "revoked", "live"]);
+    let standing =
+        |id| realm.standing(realm.mandate(&format!("tenant-a/md-{id}")).unwrap(), story.time);
+    assert_eq!(
+        [1, 2, 3, 4].map(|id| standing(id).name()),
+        ["expired", "replaced", "revoked", "live"]
+    );
     assert_eq!(realm.latest_mandate(CLERK).unwrap().reference.as_str(), "tenant-a/md-4");
 }
 
@@ -122,8 +126,14 @@ fn an_act_voids_only_the_unfinished_proposals_on_its_own_subject() {
     let native = |id| mandate("acme-council/native", id, &[]);
     let timeout = "call_timeout_seconds";
     for (rival, act) in [
-        (json!({"type": "remove", "principal": TENANT}), json!({"type": "principal", "account": TENANT, "kind": "tenant"})),
-        (json!({"type": "host", "account": HOST, "key": ZEROS}), json!({"type": "remove", "host": HOST})),
+        (
+            json!({"type": "remove", "principal": TENANT}),
+            json!({"type": "principal", "account": TENANT, "kind": "tenant"}),
+        ),
+        (
+            json!({"type": "host", "account": HOST, "key": ZEROS}),
+            json!({"type": "remove", "host": HOST}),
+        ),
         (
             json!({"type": "enclave", "name": ENCLAVE, "key": enclave_key()}),
             json!({"type": "remove", "enclave": ENCLAVE}),
@@ -142,8 +152,8 @@ fn an_act_voids_only_the_unfinished_proposals_on_its_own_subject() {
         story.apply(anchor(&story.realm, LOG, 1, &[])).unwrap();
         let expired = story.propose(&[EXEC], rival.clone()).unwrap();
         story.wait(7 * TIMELOCK);
-        let [one, other, bystander] =
-            [rival.clone(), rival, part("net", &["a"])].map(|it| story.propose(&[EXEC], it).unwrap());
+        let [one, other, bystander] = [rival.clone(), rival, part("net", &["a"])]
+            .map(|it| story.propose(&[EXEC], it).unwrap());
         let unfinished = |story: &Story| {
             Vec::from_iter(story.realm.unfinished_proposals(story.time).iter().map(|it| it.id()))
         };
@@ -152,7 +162,11 @@ fn an_act_voids_only_the_unfinished_proposals_on_its_own_subject() {
         let winner = story.enact(act);
         let stage = |id| story.realm.proposal(id).unwrap().stage_at(story.time);
         for id in [one, other] {
-            assert!(matches!(stage(id), Stage::Void { by, .. } if *by == winner), "{:?}", stage(id));
+            assert!(
+                matches!(stage(id), Stage::Void { by, .. } if *by == winner),
+                "{:?}",
+                stage(id)
+            );
         }
         assert_eq!((stage(expired), unfinished(&story)), (&Stage::Expired, vec![bystander]));
     }

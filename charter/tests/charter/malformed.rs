@@ -23,9 +23,15 @@ fn each_breach_of_the_grammar_is_named_with_its_field() {
         (break_glass("world"), r#"in target, "world" is not a target"#),
         (terms(json!({"extra": 1})), r#"the field "extra" is unknown here"#),
         (terms(json!({"nonce": "A"})), r#"in nonce, "A" is not a name"#),
-        (terms(json!({"agent": "tenant-b/a"})), "tenant-b/a is not under tenant-a; name it tenant-a/a"),
+        (
+            terms(json!({"agent": "tenant-b/a"})),
+            "tenant-b/a is not under tenant-a; name it tenant-a/a",
+        ),
         (terms(json!({"budget": 5})), "in budget, an object is needed"),
-        (terms(json!({"budget": {"unit": "usd", "amount": "5"}})), "in budget.amount, a whole number"),
+        (
+            terms(json!({"budget": {"unit": "usd", "amount": "5"}})),
+            "in budget.amount, a whole number",
+        ),
         (terms(json!({"capabilities": "fs.read"})), "in capabilities, a list is needed"),
         (terms(json!({"capabilities": ["fs.read", 1]})), "in capabilities, a string is needed"),
         (terms(json!({"capabilities": ["Fs"]})), r#"in capabilities, "Fs" is not a capability"#),
@@ -40,7 +46,10 @@ fn each_breach_of_the_grammar_is_named_with_its_field() {
         (remove(json!({"host": HOST, "enclave": "e"})), "name exactly one of"),
         (remove(json!({"host": HOST, "disown": false})), "in disown, only true is allowed"),
         (remove(json!({"host": HOST, "disown": 1})), "in disown, true or false is needed"),
-        (remove(json!({"enclave": "e", "disown": true, "reason": "r"})), r#"the field "disown" is unknown"#),
+        (
+            remove(json!({"enclave": "e", "disown": true, "reason": "r"})),
+            r#"the field "disown" is unknown"#,
+        ),
         (rule(json!({})), "give exactly one of"),
         (rule(json!({"range": [1]})), "give exactly one of"),
         (rule(json!({"range": [1, 2], "digest": true})), "give exactly one of"),
@@ -63,7 +72,10 @@ fn each_breach_of_the_grammar_is_named_with_its_field() {
             "in acts.0, a genesis holds only",
         ),
     ] {
-        assert_rejected(Message::parse(&Draft::new(&[], body).json), &format!("malformed: {words}"));
+        assert_rejected(
+            Message::parse(&Draft::new(&[], body).json),
+            &format!("malformed: {words}"),
+        );
     }
 }
 
@@ -75,6 +87,9 @@ fn json_outside_the_subset_is_told_what_the_subset_is() {
         (r#"["\t"]"#, "a string holds a control character"),
     ] {
         let said = Message::parse(json).unwrap_err().to_string();
-        assert!(said.starts_with("the entry is not strict JSON: ") && said.contains(words), "{said}");
+        assert!(
+            said.starts_with("the entry is not strict JSON: ") && said.contains(words),
+            "{said}"
+        );
     }
 }

@@ -32,10 +32,12 @@ fn an_account_cannot_hold_two_roles_that_check_each_other() {
 #[test]
 fn an_act_whose_conditions_fail_cannot_be_proposed() {
     let seats = |moves: &[(&str, &str)]| {
-        let replace: Value = moves.iter().map(|(from, to)| json!({"from": from, "to": to})).collect();
+        let replace: Value =
+            moves.iter().map(|(from, to)| json!({"from": from, "to": to})).collect();
         json!({"type": "seat", "replace": replace})
     };
-    let upgrade = |protocol: u64| json!({"type": "upgrade", "protocol": protocol, "document": ZEROS});
+    let upgrade =
+        |protocol: u64| json!({"type": "upgrade", "protocol": protocol, "document": ZEROS});
     let story = Story::founded();
     for (act, expected) in [
         (
@@ -64,7 +66,10 @@ fn an_act_whose_conditions_fail_cannot_be_proposed() {
             with(revoke("md-9"), json!({"principal": REALM})),
             "unknown_mandate: there is no mandate acme-council/md-9",
         ),
-        (with(mandate("acme-council/native", "md-1", &[]), json!({"visit": "v"})), "visit_not_allowed"),
+        (
+            with(mandate("acme-council/native", "md-1", &[]), json!({"visit": "v"})),
+            "visit_not_allowed",
+        ),
     ] {
         assert_rejected(story.clone().propose(&SEATS, act), expected);
     }
@@ -74,7 +79,8 @@ fn an_act_whose_conditions_fail_cannot_be_proposed() {
 fn conditions_are_checked_again_at_the_commit() {
     let mut story = Story::founded();
     let soon = json!({"expiry": story.time.plus(TIMELOCK)});
-    let id = story.propose(&SEATS, with(mandate("acme-council/native", "md-1", &[]), soon)).unwrap();
+    let id =
+        story.propose(&SEATS, with(mandate("acme-council/native", "md-1", &[]), soon)).unwrap();
     story.wait(TIMELOCK);
     assert_rejected(story.send(&[EXEC], about("commit", id)), "expiry_passed");
 }
@@ -87,7 +93,11 @@ fn an_entry_from_the_wrong_signer_or_about_nothing_is_rejected() {
     story.wait(TIMELOCK);
     let terms = |more| with(mandate(CLERK, "md-2", &[]), more);
     for (signer, body, expected) in [
-        (EXEC, with(about("approve", open), json!({"realm": "other"})), "other_realm: the entry is for the realm other;"),
+        (
+            EXEC,
+            with(about("approve", open), json!({"realm": "other"})),
+            "other_realm: the entry is for the realm other;",
+        ),
         (EXEC, about("approve", EntryId([0; 32])), "unknown_proposal"),
         (TENANT, about("approve", open), "no_seat_signed"),
         (TENANT, about("retract", open), "no_seat_signed"),
@@ -99,7 +109,11 @@ fn an_entry_from_the_wrong_signer_or_about_nothing_is_rejected() {
         (EXEC, terms(json!({})), "missing_signature: tenant-a must sign"),
         (TENANT, mandate("stranger/clerk", "md-1", &[]), "unknown_principal: stranger is not"),
         (TENANT, terms(json!({"visit": "v"})), "visit_not_allowed"),
-        (VISITOR, with(mandate("visitor-c/a", "md-1", &[]), json!({"visit": null})), "visit_missing"),
+        (
+            VISITOR,
+            with(mandate("visitor-c/a", "md-1", &[]), json!({"visit": null})),
+            "visit_missing",
+        ),
         (
             TENANT,
             terms(json!({"agent": "tenant-a/new", "prev": "md-1"})),

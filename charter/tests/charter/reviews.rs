@@ -45,7 +45,9 @@ fn a_dispute_comes_from_a_seat_or_a_running_principal_that_has_none_open_on_that
     ] {
         assert_rejected(story.send(&[signer], body), expected);
     }
-    story.send(&[TENANT], with(dispute(TENANT, "first"), json!({"log": "acme-host/other"}))).unwrap();
+    story
+        .send(&[TENANT], with(dispute(TENANT, "first"), json!({"log": "acme-host/other"})))
+        .unwrap();
     story.send(&[AUDITOR], finding(first)).unwrap();
     assert_rejected(story.send(&[TENANT], dispute(TENANT, "first")), "repeated_entry");
     story.send(&[TENANT], dispute(TENANT, "second")).unwrap();
@@ -118,7 +120,10 @@ fn a_review_is_overdue_one_second_after_the_proposal_window_until_it_is_closed()
     story.send(&[AUDITOR], with(finding(id), json!({"report": ZEROS}))).unwrap();
     assert_eq!(overdue(&story), [false, false]);
     let (found, _) = story.realm.review(id).unwrap().finding.as_ref().unwrap();
-    assert_eq!(json!(found), json!({"review": id, "outcome": "noted", "reason": "seen", "report": ZEROS}));
+    assert_eq!(
+        json!(found),
+        json!({"review": id, "outcome": "noted", "reason": "seen", "report": ZEROS})
+    );
 }
 
 #[test]

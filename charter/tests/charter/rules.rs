@@ -42,18 +42,24 @@ fn a_built_in_rule_takes_both_ends_of_its_range_and_nothing_beyond() {
             assert_rejected(story.propose(&[OPS], patch(rule, json!(value))), &expected);
         }
     }
-    story.enact(json!({"type": "rule", "name": "anchor_interval_seconds", "value": 1, "range": [1, 2]}));
+    story.enact(
+        json!({"type": "rule", "name": "anchor_interval_seconds", "value": 1, "range": [1, 2]}),
+    );
     assert_eq!(limits(&story.realm), [120, 1, 300, 900]);
 }
 
 #[test]
 fn a_patch_must_name_a_rule_and_fit_its_domain() {
     let mut story = Story::founded();
-    story.enact(json!({"type": "rule", "name": "tone", "value": "dry", "choices": ["dry", "warm"]}));
+    story
+        .enact(json!({"type": "rule", "name": "tone", "value": "dry", "choices": ["dry", "warm"]}));
     story.enact(json!({"type": "rule", "name": "prompt", "value": ZEROS, "digest": true}));
     story.propose(&[OPS], patch("tone", json!("warm"))).unwrap();
     story.propose(&[OPS], patch("prompt", json!("f".repeat(64)))).unwrap();
-    assert_rejected(story.propose(&[OPS], patch("pace", json!(1))), "unknown_rule: there is no rule pace");
+    assert_rejected(
+        story.propose(&[OPS], patch("pace", json!(1))),
+        "unknown_rule: there is no rule pace",
+    );
     for (rule, value, words) in [
         ("tone", json!("loud"), "loud does not fit the rule tone; use one of [dry, warm]"),
         ("tone", json!(1), "1 does not fit the rule tone"),
@@ -79,8 +85,9 @@ fn attestations_are_due_hourly_unless_a_rule_gives_a_number_of_3_or_more() {
 #[test]
 fn only_a_running_host_relays_a_patch_and_only_for_a_live_agent() {
     let mut story = with_clerk();
-    let from =
-        |agent| with(patch("call_timeout_seconds", json!(30)), json!({"host": HOST, "agent": agent}));
+    let from = |agent| {
+        with(patch("call_timeout_seconds", json!(30)), json!({"host": HOST, "agent": agent}))
+    };
     let id = story.propose(&[HOST, EXEC], from(CLERK)).unwrap();
     let staged = story.realm.proposal(id).unwrap();
     assert_eq!((staged.stage.name(), staged.approvals.len()), ("staged", 0));
@@ -91,7 +98,10 @@ fn only_a_running_host_relays_a_patch_and_only_for_a_live_agent() {
     story.apply(anchor(&story.realm, LOG, 1, &[("tenant-a/md-1", 100)])).unwrap();
     assert_rejected(story.propose(&[HOST], from(CLERK)), "no_live_mandate: tenant-a/clerk has no");
     story.enact(break_glass("host:acme-host"));
-    assert_rejected(story.propose(&[HOST], from(CLERK)), "signer_stopped: host:acme-host is stopped");
+    assert_rejected(
+        story.propose(&[HOST], from(CLERK)),
+        "signer_stopped: host:acme-host is stopped",
+    );
 }
 
 #[test]

@@ -51,7 +51,9 @@ fn an_id_joins_an_account_and_a_name_and_travels_as_that_text() {
 
 #[test]
 fn a_target_is_a_kind_and_a_name() {
-    for text in ["realm", "principal:tenant-a", "agent:tenant-a/b", "host:acme-host", "run:a", "grant:b"] {
+    for text in
+        ["realm", "principal:tenant-a", "agent:tenant-a/b", "host:acme-host", "run:a", "grant:b"]
+    {
         let target: Target = text.parse().unwrap();
         assert_eq!((target.kind(), target.name()), text.split_once(':').unwrap_or((text, "")));
         assert_eq!(target.to_string(), text);
@@ -85,7 +87,8 @@ fn time_moves_in_whole_seconds_and_never_wraps() {
 #[test]
 fn a_host_signs_the_documented_lines_with_a_key_that_is_not_weak() {
     let spent = BTreeMap::from(
-        [("tenant-b/md-1", 2_u64), ("tenant-a/md-1", 1)].map(|(it, total)| (it.parse().unwrap(), total)),
+        [("tenant-b/md-1", 2_u64), ("tenant-a/md-1", 1)]
+            .map(|(it, total)| (it.parse().unwrap(), total)),
     );
     let text = Anchor::statement(EntryId([0; 32]), &LOG.parse().unwrap(), 7, Hash([0; 32]), &spent);
     assert_eq!(
@@ -110,7 +113,8 @@ fn a_pattern_has_one_spelling_an_action_and_segments() {
         ("a_1.b-2:/a/*/", "a_1.b-2:/a/*", "a_1.b-2", vec!["", "a", "*"]),
         ("net.get:host:80/a", "net.get:host:80/a", "net.get", vec!["host:80", "a"]),
     ] {
-        let (capability, filter): (Capability, Filter) = (text.parse().unwrap(), text.parse().unwrap());
+        let (capability, filter): (Capability, Filter) =
+            (text.parse().unwrap(), text.parse().unwrap());
         assert_eq!([capability.as_str(), filter.as_str()], [spelling; 2]);
         assert_eq!([capability.to_string(), filter.to_string()], [spelling; 2]);
         assert_eq!([capability.action(), filter.action()], [action; 2]);
@@ -125,7 +129,8 @@ fn a_pattern_has_one_spelling_an_action_and_segments() {
 #[test]
 fn a_list_keeps_its_order_and_names_the_item_that_covers() {
     let items = ["net.*", "fs.read:/data", "fs.write:/*/x"];
-    let capabilities: Capabilities = items.iter().map(|it| it.parse::<Capability>().unwrap()).collect();
+    let capabilities: Capabilities =
+        items.iter().map(|it| it.parse::<Capability>().unwrap()).collect();
     let filters: Filters = items.iter().map(|it| it.parse::<Filter>().unwrap()).collect();
     assert_eq!(texts(capabilities.iter()), items);
     assert_eq!(texts(filters.iter()), items);
@@ -164,9 +169,13 @@ fn every_item_of_a_list_of_any_length_is_found() {
 #[test]
 fn a_filter_with_several_stars_in_a_segment_uses_each_character_once() {
     let filter: Filter = "a:/ab*cd*d*ef".parse().unwrap();
-    for (segment, covers) in
-        [("abcddef", true), ("AB-CD-D-EF", true), ("abcdef", false), ("ab--cdef", false), ("abcddefg", false)]
-    {
+    for (segment, covers) in [
+        ("abcddef", true),
+        ("AB-CD-D-EF", true),
+        ("abcdef", false),
+        ("ab--cdef", false),
+        ("abcddefg", false),
+    ] {
         let text = format!("a:/{segment}");
         assert_eq!(filter.covers(&Request::parse(&text).unwrap()), covers, "{segment}");
     }

@@ -116,7 +116,8 @@ impl KeyFile {
                 let cause = match error {
                     age::DecryptError::DecryptionFailed => "the passphrase is wrong".to_owned(),
                     age::DecryptError::InvalidHeader | age::DecryptError::UnknownFormat => {
-                        "it is damaged, or in a later format; copy it again, byte for byte".to_owned()
+                        "it is damaged, or in a later format; copy it again, byte for byte"
+                            .to_owned()
                     }
                     other => other.to_string(),
                 };
@@ -298,7 +299,9 @@ mod tests {
         let keys = open(PLAIN).unwrap();
         let lines: Vec<String> = keys.keys().map(|key| key.to_wif().to_string()).collect();
         let bare = open(format!("\u{feff}\r\n{}\r\n", lines.join(" \r\n\r\n"))).unwrap();
-        assert!(bare.keys().map(PrivateKey::public_key).eq(keys.keys().map(PrivateKey::public_key)));
+        assert!(
+            bare.keys().map(PrivateKey::public_key).eq(keys.keys().map(PrivateKey::public_key))
+        );
 
         let twice = open(r#"{"acme-ops": {}, "@Acme-Ops": {}}"#).unwrap_err().to_string();
         assert!(twice.contains("lists an account twice"), "{twice}");

@@ -12,7 +12,7 @@ pub(super) fn explain(rejection: &Rejection, entry: &Entry, body: &Body, realm: 
     let now = entry.time;
     let known = |id| realm.proposal(id).map(|it| (it, standing(it, realm, now)));
     let message = match (rejection, body) {
-        (Rejection::Timelocked { proposal, ready }, _) => Some(format!(
+        (Rejection::Timelocked { proposal, ready, .. }, _) => Some(format!(
             "proposal {proposal:.8} cannot be committed yet\n  its timelock ends {}\n  \
              any seat can still stop it: qk council veto {proposal:.8} --reason \"...\"",
             moment(*ready, now)

@@ -14,7 +14,10 @@ use crate::{
 async fn memos_authorities_and_delegations_are_bounded() {
     let rig = Rig::new().await;
     let with_memo = |bytes| {
-        rig.sign_and_send(Transfer { memo: "m".repeat(bytes), ..pay("alice", "bob", 1) }, &["alice"])
+        rig.sign_and_send(
+            Transfer { memo: "m".repeat(bytes), ..pay("alice", "bob", 1) },
+            &["alice"],
+        )
     };
     with_memo(2047).unwrap();
     assert_fails(with_memo(2048), "memo is too large");
@@ -52,7 +55,11 @@ async fn a_call_takes_at_most_1000_items_and_2000_signatures() {
             json!({"trx": unsigned, "available_keys": keys}),
             "at most 1000 keys",
         ),
-        ("database_api.verify_authority", json!({"trx": oversigned, "pack": "hf26"}), "2001 signatures"),
+        (
+            "database_api.verify_authority",
+            json!({"trx": oversigned, "pack": "hf26"}),
+            "2001 signatures",
+        ),
     ] {
         assert_refused(&rig.reply(method, params).await, "assert_exception", words);
     }

@@ -80,8 +80,8 @@ pub(crate) fn enrol(config: &Config) -> Result<()> {
 }
 
 pub(crate) fn answer(config: &Config, path: &Path) -> Result<()> {
-    let text = std::fs::read_to_string(path)
-        .with_context(|| format!("cannot read {}", path.display()))?;
+    let text =
+        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
     let challenge: Challenge = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .with_context(|| format!("{} is not what `qk enclave challenge` wrote", path.display()))?;
     print(&json!({"answer": hex::encode(Tpm::open(config.tpm())?.answer(challenge)?)}))

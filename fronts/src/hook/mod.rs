@@ -127,7 +127,7 @@ impl Event {
         }
         Ok(ruling.observing.then(|| match ruling.reason.as_str() {
             "granted" => "OBSERVE MODE: nothing but stops is refused".into(),
-            _ => format!("{}: {}", json::excerpt(&ruling.request), ruling.message),
+            _ => format!("{}: {}", json::excerpt(&ruling.request), ruling.explanation),
         }))
     }
 

@@ -182,7 +182,7 @@ impl Proxy {
         let begun = self.delegate.client.begin(&prepared.ask, Some(parent)).await;
         let mut ruling = begun.map_err(|error| (String::new(), no_answer(error)))?;
         if ruling.observing && ruling.permit.is_some() && ruling.reason != "granted" {
-            tracing::warn!("{}: {}", crate::json::excerpt(&ruling.request), ruling.message);
+            tracing::warn!("{}: {}", crate::json::excerpt(&ruling.request), ruling.explanation);
         }
         ruling.permit.take().ok_or_else(|| (ruling.reason.clone(), prepared.explain(&ruling)))
     }

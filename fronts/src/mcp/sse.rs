@@ -45,7 +45,7 @@ impl Decoder {
         let line = std::mem::take(&mut self.line);
         let text = |field: &[u8]| Some(str::from_utf8(line.strip_prefix(field)?).ok()?.trim());
         if let Some(data) = line.strip_prefix(b"data:") {
-            self.data.extend(data.iter().chain(b"\n"));
+            self.data.extend(data.strip_prefix(b" ").unwrap_or(data).iter().chain(b"\n"));
         } else if let Some(id) = text(b"id:") {
             self.last_id = Some(id.into());
         } else if let Some(retry) = text(b"retry:") {

@@ -211,7 +211,7 @@ impl<'a> Admission<'a> {
         Ruling {
             decision,
             reason: reason.into(),
-            message,
+            explanation: message,
             request: self.items.get(place).map(|it| it.request.to_string()).unwrap_or_default(),
             observing: self.is_observing,
             permit: None,

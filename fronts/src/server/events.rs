@@ -8,10 +8,8 @@ use axum::response::IntoResponse;
 use axum::response::sse::{self, KeepAlive, Sse};
 use parking_lot::Mutex;
 use qkernel_charter::{Change, Ending};
-use qkernel_gateway::{Event, Gateway};
+use qkernel_gateway::{Event, Gateway, Listener};
 use serde_json::{Value, json};
-use tokio::sync::broadcast::Receiver;
-use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::watch;
 
 use super::Shared;
@@ -97,20 +95,14 @@ pub(super) async fn events(request: Proved) -> impl IntoResponse {
     Sse::new(stream).keep_alive(KeepAlive::default())
 }
 
-pub(super) async fn keep_backlog(shared: Arc<Shared>, mut events: Receiver<Event>) {
-    loop {
-        match events.recv().await {
-            Ok(event) => {
-                let private_to = match &event {
-                    Event::Escalation { agent, .. } => Some(agent.clone()),
-                    _ => None,
-                };
-                if let Some((kind, data)) = describe(event, &shared.gateway) {
-                    shared.backlog.publish(kind, data, private_to);
-                }
-            }
-            Err(RecvError::Lagged(_)) => shared.backlog.publish("reset", json!({}), None),
-            Err(RecvError::Closed) => return,
+pub(super) async fn keep_backlog(shared: Arc<Shared>, mut events: Listener) {
+    while let Some(event) = events.recv().await {
+        let private_to = match &event {
+            Event::Escalation { agent, .. } => Some(agent.clone()),
+            _ => None,
+        };
+        if let Some((kind, data)) = describe(event, &shared.gateway) {
+            shared.backlog.publish(kind, data, private_to);
         }
     }
 }
@@ -130,6 +122,7 @@ fn describe(event: Event, gateway: &Gateway) -> Option<(&'static str, Value)> {
         }
         Event::ModeChanged(mode) => ("mode", json!({"mode": mode})),
         Event::Changed { block, change, .. } => describe_change(block, change, gateway)?,
+        Event::Missed { .. } => ("reset", json!({})),
         _ => return None,
     })
 }

@@ -79,7 +79,7 @@ impl Server {
         }
         let addresses = doors.iter().map(|(listener, _)| listener.address.clone()).collect();
         let mut tasks = JoinSet::new();
-        tasks.spawn(events::keep_backlog(Arc::clone(&shared), shared.gateway.events()));
+        tasks.spawn(events::keep_backlog(Arc::clone(&shared), shared.gateway.listen()));
         tasks.spawn(keep_sweeping(Arc::clone(&shared)));
         for (listener, owner) in doors {
             tasks

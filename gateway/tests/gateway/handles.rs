@@ -128,9 +128,7 @@ fn listeners_hear_of_final_changes_and_running_calls_can_be_listed() {
     let mut events = gateway.listen();
     let block = rig.send(&[TENANT], mandate("tenant-a/new", "md-2", &["fs.read"])).block;
     let change = Change::Mandate("tenant-a/md-2".parse().unwrap());
-    let Some(Event::Changed { block: at, change: told, .. }) = events.wait() else {
-        panic!()
-    };
+    let Some(Event::Changed { block: at, change: told, .. }) = events.wait() else { panic!() };
     assert_eq!((at, told), (block, change));
 
     let permit = gateway.agent(CLERK).begin(&payment(3)).unwrap();

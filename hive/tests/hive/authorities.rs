@@ -41,7 +41,8 @@ fn weights_of_keys_and_listed_accounts_add_up_to_the_threshold() {
     let accounts = accounts(&["alice"], &[("root", root), ("open", authority(0, &[], &[]))]);
     assert!(passes(&accounts, "root", Role::Active, &["two", "alice/active"]));
     assert!(!passes(&accounts, "root", Role::Active, &["two", "alice/owner", "alice/posting"]));
-    let short = RequiredAuthorities::of("root", Role::Active).check(&keys(&["one", "two"]), &accounts);
+    let short =
+        RequiredAuthorities::of("root", Role::Active).check(&keys(&["one", "two"]), &accounts);
     assert_eq!(
         short.unwrap_err().to_string(),
         "the active authority of root has weight 3 of the 4 needed; sign with its active key"

@@ -109,7 +109,9 @@ async fn what_a_node_would_refuse_for_its_size_or_life_is_never_built() {
     for (seconds, allowed) in [(5, false), (6, true), (86_400, true), (86_401, false)] {
         assert_eq!(client.prepare_lasting(sized(1), seconds).await.is_ok(), allowed);
     }
-    for (signers, id_bytes, allowed) in [(40, 32, true), (41, 32, false), (0, 32, false), (1, 33, false)] {
+    for (signers, id_bytes, allowed) in
+        [(40, 32, true), (41, 32, false), (0, 32, false), (1, 33, false)]
+    {
         let accounts = (0..signers).map(|number: u32| format!("seat-{number}"));
         let operation = CustomJson::active(accounts, "i".repeat(id_bytes), "{}");
         assert_eq!(client.prepare(vec![operation.into()]).await.is_ok(), allowed);

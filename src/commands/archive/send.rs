@@ -8,7 +8,6 @@ use qkernel_archive::{Destination, Sender, Sent, View};
 use qkernel_charter::Account;
 use qkernel_gateway::HostKey;
 
-use crate::commands::audit::typed;
 use crate::config::Config;
 use crate::output::{Output, start_logging};
 use crate::shutdown;
@@ -28,7 +27,7 @@ pub(crate) struct Args {
     to: String,
 
     /// Only this principal's logs; repeat it for more
-    #[arg(long, value_name = "PRINCIPAL", value_parser = typed::<Account>)]
+    #[arg(long, value_name = "PRINCIPAL")]
     only: Vec<Account>,
 
     /// Leave out the seats' shares, so that nobody can open this copy without the host

@@ -85,7 +85,5 @@ fn stopped_by_a_block(error: anyhow::Error, judges_blocks: bool) -> anyhow::Resu
 
 /// An account, or a name that starts with one, as people write it: `@Tenant-A/clerk` is `tenant-a/clerk`.
 pub(super) fn typed<T: FromStr>(text: &str) -> Result<T, T::Err> {
-    let text = text.trim().trim_start_matches('@');
-    let (account, rest) = text.split_at(text.find('/').unwrap_or(text.len()));
-    (account.to_ascii_lowercase() + rest).parse()
+    qkernel_council_cli::plain_account(text).parse()
 }

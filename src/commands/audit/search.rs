@@ -25,7 +25,7 @@ pub(crate) struct Args {
     dirs: Vec<PathBuf>,
 
     /// The agent, as principal/name
-    #[arg(long, required_unless_present = "visit", value_parser = super::typed::<AgentId>)]
+    #[arg(long, required_unless_present = "visit")]
     agent: Option<AgentId>,
 
     /// The visit's id

@@ -24,5 +24,10 @@ fn is_method(item: &str) -> bool {
 }
 
 /// Automatic traits that no release promises. `Send` and `Sync` are promised.
-const INCIDENTAL: [&str; 5] =
-    ["::Freeze for", "::Unpin for", "::UnsafeUnpin for", "UnwindSafe for", "::StructuralPartialEq for"];
+const INCIDENTAL: [&str; 5] = [
+    "::Freeze for",
+    "::Unpin for",
+    "::UnsafeUnpin for",
+    "UnwindSafe for",
+    "::StructuralPartialEq for",
+];

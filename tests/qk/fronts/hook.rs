@@ -258,9 +258,16 @@ fn the_starter_grants_let_a_coding_agent_work_in_its_project() {
     fs::create_dir(rig.path("proj/empty")).unwrap();
     bash(&rig, "diff -rN empty src").fails_saying(&[&rig.expand("fs.read:~/other/notes")]);
     bash(&rig, "cp -r empty/. src").fails_saying(&[&rig.expand("fs.write:~/other/notes")]);
-    for line in ["echo x <src/main.rs >/dev/stdin", "mv src s2 && cat s2/lnk", "wc --files0-from=src/main.rs"] {
+    for line in [
+        "echo x <src/main.rs >/dev/stdin",
+        "mv src s2 && cat s2/lnk",
+        "wc --files0-from=src/main.rs",
+    ] {
         bash(&rig, line).fails_saying(&["needs a person's approval"]);
     }
+    rig.home.write("proj/ci/workflows/run.yml", "");
+    bash(&rig, "mv ci .github").fails_saying(&[".github/workflows needs a person's approval"]);
+    bash(&rig, "mv ci checks").exits(0);
     bash(&rig, "git push").fails_saying(&["does not cover"]);
     bash(&rig, "echo x > .git/hooks/pre-commit").fails_saying(&["approval"]);
     bash(&rig, "cat ../keys.json").exits(2);

@@ -115,7 +115,8 @@ fn no_front_waits_past_its_time() {
     hook.stdin(Stdio::from(never_ends));
     // It answers `initialize`, and nothing after that.
     let server = r#"read -r line; echo "$line" | sed 's/"method".*/"result":{}}/'; while read -r line; do :; done"#;
-    let mut digest = rig.home.command(["mcp", "--digest", "--name", "crm", "--", "sh", "-c", server]);
+    let mut digest =
+        rig.home.command(["mcp", "--digest", "--name", "crm", "--", "sh", "-c", server]);
     std::thread::scope(|scope| {
         scope.spawn(|| Ran::of(&mut hook).fails_saying(&["could not be checked in time"]));
         scope.spawn(|| Ran::of(&mut digest).fails_saying(&["did not answer tools/list"]));

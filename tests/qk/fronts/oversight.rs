@@ -22,7 +22,7 @@ fn an_observed_run_gives_a_mandate_that_allows_it_and_little_else() {
         read("src/b"),
         read("src/c"),
         read("docs/x"),
-        event("Bash", json!({"command": "git status"})),
+        event("Bash", json!({"command": "cargo test"})),
     ];
     for call in &work {
         assert!(hook(&rig, call).exits(0).stdout.contains("OBSERVE MODE lets it through"));
@@ -31,7 +31,7 @@ fn an_observed_run_gives_a_mandate_that_allows_it_and_little_else() {
     rig.stop(Signal::TERM);
 
     let draft = rig.home.qk(&format!("mandate suggest {CLERK} --json")).exits(0).json();
-    let narrowest = ["fs.read:~/proj/docs/x", "fs.read:~/proj/src", "shell.run:git/status"];
+    let narrowest = ["fs.read:~/proj/docs/x", "fs.read:~/proj/src", "shell.run:cargo/test"];
     assert_eq!(draft["capabilities"], json!(narrowest.map(|it| rig.expand(it))));
     rig.home.write("clerk.toml", rig.home.qk(&format!("mandate suggest {CLERK}")).stdout);
     rig.start("");

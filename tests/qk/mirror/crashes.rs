@@ -11,7 +11,7 @@ use rustix::process::Signal;
 use tokio_postgres::Client;
 
 use super::caught_up;
-use crate::harness::{Home, config_of};
+use crate::harness::{Home, config_of, eventually};
 
 /// Each mirror's schema and command.
 const MIRRORS: [(&str, &str); 2] = [("on_haf", "mirror haf run"), ("on_nodes", "mirror run")];
@@ -67,7 +67,12 @@ async fn after_forks_100_kills_and_a_postgres_crash_both_sources_have_the_digest
     chain.devnet.finalize(chain.head()).unwrap();
     haf.follow(&chain).await;
     let before = begun(&haf.admin, "on_haf").await;
-    let _running = [MIRRORS[0], MIRRORS[1], ("undisturbed", "mirror run")].map(start);
+    let [from_nodes, undisturbed] = [MIRRORS[1], ("undisturbed", "mirror run")].map(start);
+    // A mirror that finds no database at its start ends, and says so.
+    for mirror in [&from_nodes, &undisturbed] {
+        eventually("it writes", || mirror.stderr().contains("mirror is writing").then_some(()));
+    }
+    let _from_haf = start(MIRRORS[0]);
     until_a_write_begins(&haf.admin, "on_haf", before).await;
     postgres.crash();
     postgres.restart().unwrap();

@@ -26,7 +26,8 @@ async fn a_dump_of_the_first_release_restores_to_its_digest_its_answers_and_its_
     };
     assert_eq!(reason(CLERK, "fs.read:/data/q1.csv", 0).await, "stale");
     // Its chain is gone, so this stands in for a new, empty block.
-    let block = "UPDATE qk.stored_status SET block_time = now(), head_time = now(), head_seen_at = now()";
+    let block =
+        "UPDATE qk.stored_status SET block_time = now(), head_time = now(), head_seen_at = now()";
     sql.batch_execute(block).await.unwrap();
     for (agent, request, cost, expected) in [
         (CLERK, "fs.read:/data/q1.csv", 50, "granted"),

@@ -40,7 +40,10 @@ fn an_act_lists_exactly_the_agents_whose_authority_it_moves() {
         (part("net", &["net.get"]), ["gains net.get", "unlisted"]),
         (
             with(part("base", &["fs.read:/data/q1"]), json!({"deny": ["fs.*:**/.env"]})),
-            ["loses fs.read:/data, keeps fs.read:/data/q1", "loses fs.read, keeps fs.read:/data/q1"],
+            [
+                "loses fs.read:/data, keeps fs.read:/data/q1",
+                "loses fs.read, keeps fs.read:/data/q1",
+            ],
         ),
         (part("base", &["fs.*"]), ["-deny fs.*:**/.env"; 2]),
         (

@@ -53,7 +53,10 @@ fn each_act_shows_what_comes_goes_and_stays() {
             json!({"type": "remove", "principal": VISITOR}),
             "principal visitor-c: -kind counterparty | -no ceiling",
         ),
-        (json!({"type": "host", "account": HOST, "key": ZEROS}), "host acme-host: -key HEX | +key HEX"),
+        (
+            json!({"type": "host", "account": HOST, "key": ZEROS}),
+            "host acme-host: -key HEX | +key HEX",
+        ),
         (
             json!({"type": "enclave", "name": ENCLAVE, "key": enclave_key(), "measurement": ZEROS}),
             "enclave harness: =key HEX | -unattested | +measurement HEX",
@@ -108,7 +111,10 @@ fn a_mandate_is_shown_once_against_the_one_that_it_replaces() {
                  -on no host | +hosts acme-host"
             ),
         ),
-        (revoke("md-3"), format!("{} | -hosts acme-host | -mandate_id md-3", rest.replace('=', "-"))),
+        (
+            revoke("md-3"),
+            format!("{} | -hosts acme-host | -mandate_id md-3", rest.replace('=', "-")),
+        ),
     ] {
         let outlook = outlook_after(&mut story, Draft::new(&[TENANT], body));
         assert_eq!(diff(&outlook), format!("mandate of tenant-a/clerk: {expected}"));

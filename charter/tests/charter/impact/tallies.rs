@@ -42,7 +42,8 @@ fn a_tally_counts_approvals_and_names_who_could_complete_them() {
 #[test]
 fn a_seat_with_no_vote_completes_nothing() {
     let mut story = Story::founded();
-    let id = story.propose(&[OPS, PARTNER], json!({"type": "remove", "principal": TENANT})).unwrap();
+    let id =
+        story.propose(&[OPS, PARTNER], json!({"type": "remove", "principal": TENANT})).unwrap();
     let tally = tally(&story, id);
     assert_eq!(tally["approved"], json!([OPS]));
     assert_eq!(tally["could_complete"]["among"], json!([EXEC, VENDOR, AUDITOR]));

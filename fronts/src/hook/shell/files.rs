@@ -61,7 +61,13 @@ impl Shell {
     }
 
     /// Asks for `actions` on each operand, or on `default` if there may be none.
-    pub(super) fn each(&mut self, arguments: &[&str], default: &str, actions: &[&str], reach: Reach) {
+    pub(super) fn each(
+        &mut self,
+        arguments: &[&str],
+        default: &str,
+        actions: &[&str],
+        reach: Reach,
+    ) {
         let is_deep = reach != Reach::Itself;
         let (options, mut operands) = split(arguments);
         options.iter().for_each(|option| self.name_file(option));
@@ -108,7 +114,12 @@ impl Shell {
                     .filter(|_| target.is_dir() && !source.ends_with("/."));
                 // A copy writes through a link that is in its way.
                 let walk = Walk { follows_links: is_copy, ..Walk::of("fs.write") };
-                self.plan.tree(&target.join(name.unwrap_or_default()), walk);
+                let target = target.join(name.unwrap_or_default());
+                self.plan.tree(&target, walk);
+                for folder in self.paths(source).into_iter().filter(|it| it.is_dir()) {
+                    let (root, new_root) = (file_resource(folder), Some(target.clone()));
+                    self.plan.walks.push(Walk { root, new_root, ..Walk::of("fs.write") });
+                }
             }
         }
     }

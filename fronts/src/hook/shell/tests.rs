@@ -134,7 +134,13 @@ fn a_walk_follows_links_for_the_programs_that_do() {
         ("grep -R x src lib", [true, true]),
         ("rm -r src lib", [false, false]),
     ] {
-        let follows: Vec<_> = plan(line).0.walks.iter().map(|walk| walk.follows_links).collect();
+        let follows: Vec<_> = plan(line)
+            .0
+            .walks
+            .iter()
+            .filter(|walk| walk.new_root.is_none())
+            .map(|walk| walk.follows_links)
+            .collect();
         assert_eq!(follows, expected, "{line}");
     }
 }
