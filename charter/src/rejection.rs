@@ -75,6 +75,7 @@ pub enum Rejection {
     #[error(
         "proposal {proposal:.8} cannot be committed yet: its timelock ends {ready}, and until it is committed a seat can veto it"
     )]
+    #[non_exhaustive]
     Timelocked { proposal: EntryId, ready: Time },
     #[error(
         "the incoming seat {0} must also sign this last commit, so that nobody is seated by a typing error"
