@@ -16,7 +16,7 @@ use crate::folder::{self, FolderLock};
 use crate::host::Host;
 use crate::threads::Threads;
 use crate::{
-    Agent, Answer, BreakGlass, Call, Decision, Error, Escalation, Event, Explanation, Listener,
+    Agent, Answer, BreakGlass, Call, Decision, Error, Escalation, Explanation, Listener,
     Mode, Options, RunningStatus, Status, Task, break_glass, follow, lifecycle,
 };
 
