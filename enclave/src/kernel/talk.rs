@@ -155,6 +155,13 @@ mod tests {
     }
 
     #[test]
+    fn a_model_is_told_of_its_first_32_tools() {
+        let granted: Vec<_> = (1..=33).map(|number| format!("tool.n{number}")).collect();
+        let talk = Talk::new(&Script(VecDeque::new(), String::new()), "", &granted).unwrap();
+        assert!(talk.transcript.contains("tool.n31, tool.n32.\n"), "{}", talk.transcript);
+    }
+
+    #[test]
     fn a_models_answer_is_held_to_the_size_of_a_guests() {
         let longest: &'static str = "x".repeat(MAX_PAYLOAD_BYTES).leak();
         let model = Script([longest, "x"].into(), String::new());

@@ -206,3 +206,18 @@ pub(super) const REVISION: &str = "mcp-protocol-version";
 pub(super) const METHOD: &str = "mcp-method";
 pub(super) const NAME: &str = "mcp-name";
 pub(super) const PATIENCE: Duration = Duration::from_secs(30);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_plain_reply_of_over_32_mib_is_an_error() {
+        let reply_of =
+            |bytes: usize| Messages::of(axum::http::Response::new(vec![0_u8; bytes]).into());
+        let (body, _) = reply_of(32 << 20).next().await.unwrap().unwrap();
+        assert_eq!(body.len(), 32 << 20);
+        let refusal = reply_of((32 << 20) + 1).next().await.unwrap_err();
+        assert_eq!(refusal, "its reply has over 33554432 bytes");
+    }
+}

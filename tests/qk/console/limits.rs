@@ -28,6 +28,25 @@ async fn a_query_a_page_and_a_search_are_bounded() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_search_looks_through_20_000_entries_and_says_where_to_go_on() {
+    let chain = TestChain::founded().await;
+    let Served { site, postgres, .. } = &Served::of(&chain);
+    let sql = connect(&postgres.url()).await;
+    // The genesis is one more, and the newest.
+    for (positions, next) in [("1, 19999", None), ("20000, 20000", Some("0:2"))] {
+        let insert = format!(
+            "INSERT INTO qk.stored_entries (block, position, time, required_auths,
+                 required_posting_auths, json, id, signer, type, subjects)
+             SELECT 0, n, 'epoch', '{{}}', '{{}}', '{{}}', '', '', 'revoke', '{{}}'
+             FROM generate_series({positions}) n"
+        );
+        sql.batch_execute(&insert).await.unwrap();
+        let page = site.api("/entries?q=unheard-of");
+        assert_eq!((each(&page, "id").len(), page["next"].as_str()), (0, next));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn the_front_page_the_feed_and_a_chart_show_only_so_much_of_a_flood() {
     let chain = TestChain::founded().await;
     chain.send(&[TENANT], mandate("tenant-a/clerk", "md-1", &["fs.read"])).await;

@@ -1,8 +1,12 @@
 //! The limits on what the council's commands read.
 
-use qkernel_scenario::EXEC;
+use qkernel_devnet::{Options, Production};
+use qkernel_hive::{Asset, Operation, Role, Transfer};
+use qkernel_scenario::{EXEC, OPS, TIMELOCK, TestChain, account_key, genesis};
+use serde_json::json;
 
-use super::rig::{Council, Laptop, REGISTER, short_id};
+use super::rig::{Council, Laptop, REGISTER, holds, short_id};
+use crate::harness::config_of;
 
 #[test]
 fn a_file_that_is_too_long_is_refused() {
@@ -56,4 +60,40 @@ async fn a_transaction_file_lasts_a_day_at_most_and_a_short_id_has_four_digits_a
     let id = short_id(&exec.signs(REGISTER));
     assert_eq!(council.stage(&id[..4]), "open");
     exec.qk(&format!("council show {id:.3}")).fails_saying(&["first 4 hex digits"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_accounts_history_lists_its_newest_200_operations() {
+    let council = Council::founded().await;
+    let transfer = |number: u32| -> Operation {
+        let amount = "0.001 TESTS".parse::<Asset>().unwrap();
+        Transfer { from: EXEC.into(), to: OPS.into(), amount, memo: format!("memo-{number}.") }
+            .into()
+    };
+    let devnet = &council.chain.devnet;
+    devnet.send((0..201).map(transfer), &[&account_key(EXEC, Role::Active)]).unwrap();
+    devnet.make_blocks(1).unwrap();
+
+    let line = format!("account history {EXEC}");
+    let listed = council[EXEC].asks(&line);
+    assert_eq!(listed.as_array().unwrap().len(), 200);
+    holds(&listed[0].to_string(), &["memo-200."]);
+    holds(&listed[199].to_string(), &["memo-1."]);
+    holds(&council[EXEC].qk(&line).exits(0).stdout, &["Only the newest 200 are listed."]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_status_lists_20_principals_and_counts_the_rest() {
+    let principal = |number: u32| {
+        let account = format!("team-{number:02}");
+        json!({"type": "principal", "account": account, "kind": "tenant"})
+    };
+    let acts: Vec<_> = (0..21).map(principal).collect();
+    let mut chain = TestChain::unfounded(Options::new(Production::Instant)).await;
+    chain.found(genesis(TIMELOCK, &acts)).await;
+    let laptop = Laptop::new();
+    laptop.write("qk.toml", config_of(&chain));
+    let screen = laptop.qk("status").exits(0).stdout;
+    assert_eq!(screen.matches("team-").count(), 20, "{screen}");
+    holds(&screen, &["1 account not shown"]);
 }

@@ -103,6 +103,24 @@ fn the_proxy_refuses_a_body_of_over_4_mib_and_a_name_of_over_60_bytes() {
     proxy.rig.home.qk(&line).fails_saying(&["1 to 60"]);
 }
 
+#[test]
+fn the_bodies_that_the_proxy_is_reading_share_64_mib() {
+    let proxy = Proxy::new();
+    let head = format!(
+        "POST /mcp HTTP/1.1\r\nhost: proxy\r\n{TOKEN}\r\nexpect: 100-continue\r\ncontent-length: 4194304\r\n\r\n"
+    );
+    // The proxy asks for a body only once it has set room aside for it.
+    let announce = |_| {
+        let (mut stream, mut start) = (wire::open(&proxy.url, &head), [0; 12]);
+        stream.read_exact(&mut start).unwrap();
+        assert_eq!(&start, b"HTTP/1.1 100");
+        stream
+    };
+    let held: Vec<_> = (0..16).map(announce).collect();
+    assert_eq!(wire::send(&proxy.url, "POST /mcp", &[TOKEN], "").is(429)["reason"], "overloaded");
+    drop(held);
+}
+
 struct Proxy {
     _running: Running,
     url: String,
