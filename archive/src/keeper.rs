@@ -149,18 +149,22 @@ async fn upload(
 }
 
 fn answer(result: Result<Holding, Error>) -> Response {
-    let (code, cause) = match result {
+    let (code, reason, message) = match result {
         Ok(holding) => return Json(holding).into_response(),
         Err(error @ (Error::Behind | Error::NotFounded)) => {
-            (StatusCode::TOO_EARLY, error.to_string())
+            (StatusCode::TOO_EARLY, "behind", error.to_string())
         }
-        Err(Error::Refused(cause)) => (StatusCode::UNPROCESSABLE_ENTITY, cause),
+        Err(Error::Refused(cause)) => (StatusCode::UNPROCESSABLE_ENTITY, "refused", cause),
         Err(error) => {
             tracing::error!("{error}");
-            (StatusCode::INTERNAL_SERVER_ERROR, "its own files failed; see its log".into())
+            (
+                StatusCode::INTERNAL_SERVER_ERROR,
+                "failed",
+                "its own files failed; see its log".into(),
+            )
         }
     };
-    (code, Json(json!({"error": cause}))).into_response()
+    (code, Json(json!({"reason": reason, "message": message}))).into_response()
 }
 
 const MAX_UPLOADS: usize = 16;

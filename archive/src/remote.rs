@@ -58,7 +58,7 @@ impl Remote {
         let body = http::read_body(reply, MAX_REPLY_BYTES).await;
         let body = body.map_err(|error| failed(error.to_string()))?;
         let json: Value = serde_json::from_slice(&body).unwrap_or_default();
-        match (status, json.get("error").and_then(Value::as_str)) {
+        match (status, json.get("message").and_then(Value::as_str)) {
             (StatusCode::TOO_EARLY, _) => Err(Error::Behind),
             (_, Some(cause)) => Err(Error::Refused(format!("{cause:.300}"))),
             (status, None) => serde_json::from_value(json)

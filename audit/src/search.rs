@@ -64,7 +64,7 @@ pub enum Answer {
 #[non_exhaustive]
 pub struct Gap {
     /// `sealed`, `erased`, `malformed`, `log_missing`, `log_in_doubt`, `unanchored` or `history_too_short`.
-    pub cause: &'static str,
+    pub reason: &'static str,
     /// The log.
     pub log: Option<String>,
     /// Its first and last record in question, as an `unseal` names them.
@@ -98,8 +98,8 @@ pub fn search(replay: &Replay, evidence: &Evidence, query: &Query) -> Result<Sea
             {
                 match touches(&query.touching, call.action, &seen.resource) {
                     Ok(touches) => is_match = touches,
-                    Err(cause) => {
-                        unread.entry((seen.log.to_owned(), cause)).or_insert((index, index)).1 =
+                    Err(reason) => {
+                        unread.entry((seen.log.to_owned(), reason)).or_insert((index, index)).1 =
                             index
                     }
                 }
@@ -112,7 +112,7 @@ pub fn search(replay: &Replay, evidence: &Evidence, query: &Query) -> Result<Sea
 
     let mut gaps: Vec<Gap> = unread
         .into_iter()
-        .map(|((log, cause), records)| unread_gap(cause, &log, records))
+        .map(|((log, reason), records)| unread_gap(reason, &log, records))
         .collect();
     let relevant = reports.iter().filter(|report| scope.may_be_in(&report.log));
     gaps.extend(relevant.filter_map(|report| doubt(report, latest.get(&report.log).copied())));
@@ -211,14 +211,14 @@ fn touches(wanted: &Capability, action: &str, resource: &Resource) -> Result<boo
     }
 }
 
-fn unread_gap(cause: &'static str, log: &str, (first, last): (u64, u64)) -> Gap {
-    let why = match cause {
+fn unread_gap(reason: &'static str, log: &str, (first, last): (u64, u64)) -> Gap {
+    let why = match reason {
         "sealed" => "have sealed resources; an unseal of that range would tell",
         "erased" => "have lost their resources, so nothing can tell any more",
         _ => "were let through with malformed requests",
     };
     let message = format!("permits among records {first} to {last} of {log} {why}");
-    Gap { cause, log: Some(log.to_owned()), records: Some((first, last)), message }
+    Gap { reason, log: Some(log.to_owned()), records: Some((first, last)), message }
 }
 
 /// `latest` is the log's last record within the dates.
@@ -227,7 +227,7 @@ fn doubt(report: &LogReport, latest: Option<u64>) -> Option<Gap> {
     let taints = |kind: Kind| {
         kind.taints_the_record() && kind != Kind::ErasedWithoutOrder || kind == Kind::BeyondHistory
     };
-    let (cause, records, message) = match report.findings.iter().find(|it| taints(it.kind)) {
+    let (reason, records, message) = match report.findings.iter().find(|it| taints(it.kind)) {
         Some(finding) => (
             "log_in_doubt",
             (finding.first, finding.last),
@@ -242,7 +242,7 @@ fn doubt(report: &LogReport, latest: Option<u64>) -> Option<Gap> {
             ("unanchored", (first, last), message)
         }
     };
-    Some(Gap { cause, log: Some(log.clone()), records: Some(records), message })
+    Some(Gap { reason, log: Some(log.clone()), records: Some(records), message })
 }
 
 fn missing_gap(replay: &Replay, log: &Log, query: &Query) -> Option<Gap> {
@@ -258,7 +258,7 @@ fn missing_gap(replay: &Replay, log: &Log, query: &Query) -> Option<Gap> {
         log.id
     );
     Some(Gap {
-        cause: "log_missing",
+        reason: "log_missing",
         log: Some(log.id.to_string()),
         records: Some((first, last)),
         message,
@@ -270,7 +270,7 @@ fn history_gap(replay: &Replay, to: Time) -> Option<Gap> {
     let end = replay.through().time;
     let message =
         format!("the history ends at {end}, and anchors of these dates may come until {due}");
-    (end < due).then_some(Gap { cause: "history_too_short", log: None, records: None, message })
+    (end < due).then_some(Gap { reason: "history_too_short", log: None, records: None, message })
 }
 
 const MAX_MATCHES: u64 = 1000;

@@ -45,7 +45,7 @@ pub(crate) async fn health(visit: Result<Visit>) -> impl IntoResponse {
     let status = visit.map(|visit| visit.status);
     let healthy = status.as_ref().is_ok_and(|status| !status.is_stale);
     let code = if healthy { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    let error = status.as_ref().err().map(|failure| failure.error.clone());
+    let error = status.as_ref().err().map(|failure| failure.message.clone());
     (code, Json(json!({"healthy": healthy, "error": error, "status": status.ok()})))
 }
 

@@ -16,21 +16,27 @@ pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 pub(crate) struct Failure {
     #[serde(skip)]
     pub(crate) status: StatusCode,
+    /// `malformed`, `not_found` or `unavailable`.
+    reason: &'static str,
     /// The cause, and what to do next.
-    pub(crate) error: String,
+    pub(crate) message: String,
 }
 
 impl Failure {
     pub(crate) fn bad_request(error: impl ToString) -> Self {
-        Self { status: StatusCode::BAD_REQUEST, error: error.to_string() }
+        Self { status: StatusCode::BAD_REQUEST, reason: "malformed", message: error.to_string() }
     }
 
     pub(crate) fn not_found(error: impl ToString) -> Self {
-        Self { status: StatusCode::NOT_FOUND, error: error.to_string() }
+        Self { status: StatusCode::NOT_FOUND, reason: "not_found", message: error.to_string() }
     }
 
     pub(crate) fn unavailable(error: impl ToString) -> Self {
-        Self { status: StatusCode::SERVICE_UNAVAILABLE, error: error.to_string() }
+        Self {
+            status: StatusCode::SERVICE_UNAVAILABLE,
+            reason: "unavailable",
+            message: error.to_string(),
+        }
     }
 }
 

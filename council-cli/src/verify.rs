@@ -14,10 +14,10 @@ use qkernel_wording::all_of;
 /// One thing that weakens the quorum.
 #[derive(Serialize)]
 pub(crate) struct Weakness {
-    pub(crate) code: &'static str,
+    pub(crate) reason: &'static str,
     pub(crate) accounts: Vec<String>,
-    pub(crate) problem: String,
-    pub(crate) remedy: String,
+    pub(crate) message: String,
+    pub(crate) fix: String,
 }
 
 /// What the chain says of the seats.
@@ -75,38 +75,38 @@ impl Seats {
     pub(crate) fn weaknesses(&self, root: &Account) -> Vec<Weakness> {
         let mut found: Vec<Weakness> = Vec::new();
         for name in self.names.iter().filter(|name| !self.accounts.contains_key(*name)) {
-            let problem = format!(
+            let message = format!(
                 "the seat {name} is no account on this chain, and whoever creates it takes the seat"
             );
             found.push(weakness(
                 "missing_seat",
                 [name],
-                problem,
+                message,
                 "create it, or hand the seat on: qk council propose seat",
             ));
         }
         self.present().for_each(|seat| self.check_alone(seat, root, &mut found));
 
         for (key, seats) in self.shared(|seat| self.keys(seat)) {
-            let problem = format!(
+            let message = format!(
                 "{} share the key {key}, so one signature can count for all of them",
                 all_of(&seats)
             );
             found.push(weakness(
                 "shared_key",
                 seats,
-                problem,
+                message,
                 "each replaces its keys: qk account rotate",
             ));
         }
         for (name, seats) in
             self.shared(|seat| self.delegates(seat).into_iter().map(str::to_owned).collect())
         {
-            let problem = format!("{} all let the account {name} sign for them", all_of(&seats));
+            let message = format!("{} all let the account {name} sign for them", all_of(&seats));
             found.push(weakness(
                 "shared_delegate",
                 seats,
-                problem,
+                message,
                 "take it out of all those authorities but one",
             ));
         }
@@ -118,11 +118,11 @@ impl Seats {
             } else {
                 String::new()
             };
-            let problem = format!("{name} is the recovery account of {}{moving}", all_of(&seats));
+            let message = format!("{name} is the recovery account of {}{moving}", all_of(&seats));
             found.push(weakness(
                 "shared_recovery",
                 seats,
-                problem,
+                message,
                 "each chooses its own: qk account set-recovery",
             ));
         }
@@ -137,20 +137,20 @@ impl Seats {
                 .signed_weight(role, &[], &self.accounts)
                 .is_ok_and(|weight| weight >= it.weight_threshold)
             {
-                let problem =
+                let message =
                     format!("anyone can use the {role} authority of {name}, with no signature");
                 found.push(weakness(
                     "open_authority",
                     [name],
-                    problem,
+                    message,
                     "replace it now: qk account rotate; else qk council propose seat",
                 ));
             } else if it.is_impossible() {
-                let problem = format!("nobody can meet the {role} authority of {name}");
+                let message = format!("nobody can meet the {role} authority of {name}");
                 found.push(weakness(
                     "locked_authority",
                     [name],
-                    problem,
+                    message,
                     "qk account rotate; else qk council propose seat",
                 ));
             }
@@ -159,22 +159,22 @@ impl Seats {
             other != name && (*other == root.as_str() || self.names.iter().any(|it| it == other))
         };
         for other in self.delegates(seat).into_iter().filter(is_insider) {
-            let problem = format!("{other} can sign for {name}, in whole or in part");
+            let message = format!("{other} can sign for {name}, in whole or in part");
             found.push(weakness(
                 "controlled_seat",
                 [name, other],
-                problem,
+                message,
                 "take it out of that seat's authorities",
             ));
         }
         for other in self.recovery_accounts(seat).iter().map(String::as_str).filter(is_insider) {
-            let problem = format!(
+            let message = format!(
                 "{other} is the recovery account of {name}, and with an old owner key could take it"
             );
             found.push(weakness(
                 "recovered_by_seat",
                 [name, other],
-                problem,
+                message,
                 "choose an outsider: qk account set-recovery",
             ));
         }
@@ -183,24 +183,24 @@ impl Seats {
             it.posting.key_auths.keys().any(|key| strong.contains(&key.with_prefix(self.prefix)))
         });
         for other in lent {
-            let problem = format!(
+            let message = format!(
                 "the posting key of {}, which apps may hold, can also sign as the seat {name}",
                 other.name
             );
             found.push(weakness(
                 "posting_key_counts",
                 [name],
-                problem,
+                message,
                 "give each role its own key: qk account rotate",
             ));
         }
         if let Some(owner) = self.recoveries.requested_owner(name) {
-            let problem =
+            let message =
                 format!("a recovery of {name} to {} is under way", authority(owner, self.prefix));
             found.push(weakness(
                 "recovery_requested",
                 [name],
-                problem,
+                message,
                 "ask its holder whether that is theirs",
             ));
         }
@@ -279,10 +279,10 @@ pub(crate) async fn root_drift(
         .filter(|(role, it)| account.authority(*role) != it);
     let weaknesses = drifted.map(|(role, due)| {
         let (is, due) = (authority(account.authority(role), prefix), authority(&due, prefix));
-        let problem = format!(
+        let message = format!(
             "the {role} authority of the root account {root} is {is}, where the charter gives {due}"
         );
-        weakness("root_drift", [root], problem, "qk account sync-root; no verdict depends on it")
+        weakness("root_drift", [root], message, "qk account sync-root; no verdict depends on it")
     });
     Ok(weaknesses.collect())
 }
@@ -297,13 +297,13 @@ pub(crate) async fn low_credits(
         let credits =
             client.resource_credits(seat.as_str()).await?.map_or(0, |it| it.available(now));
         if u64::try_from(credits).unwrap_or(0) < least {
-            let problem = format!(
+            let message = format!(
                 "{seat} has {credits} resource credits, and should have {least} to be sure that it can veto"
             );
             found.push(weakness(
                 "low_credits",
                 [seat],
-                problem,
+                message,
                 &format!("qk account delegate {seat} --credits AMOUNT"),
             ));
         }
@@ -312,11 +312,11 @@ pub(crate) async fn low_credits(
 }
 
 fn weakness(
-    code: &'static str,
+    reason: &'static str,
     accounts: impl IntoIterator<Item = impl ToString>,
-    problem: String,
-    remedy: &str,
+    message: String,
+    fix: &str,
 ) -> Weakness {
     let accounts = accounts.into_iter().map(|it| it.to_string()).collect();
-    Weakness { code, accounts, problem, remedy: remedy.to_owned() }
+    Weakness { reason, accounts, message, fix: fix.to_owned() }
 }

@@ -225,7 +225,7 @@ pub struct Activity {
 #[non_exhaustive]
 pub struct Spending {
     /// The mandate.
-    pub reference: String,
+    pub mandate: String,
     /// `live`, `spent`, `revoked`, `expired` and so on.
     pub standing: String,
     /// When it ends.

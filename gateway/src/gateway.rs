@@ -16,8 +16,8 @@ use crate::folder::{self, FolderLock};
 use crate::host::Host;
 use crate::threads::Threads;
 use crate::{
-    Agent, Answer, BreakGlass, Call, Decision, Error, Escalation, Explanation, Listener,
-    Mode, Options, RunningStatus, Status, Task, break_glass, follow, lifecycle,
+    Agent, Answer, BreakGlass, Call, Decision, Error, Escalation, Explanation, Listener, Mode,
+    Options, RunningStatus, Status, Task, break_glass, follow, lifecycle,
 };
 
 /// A running host. It follows, flushes and anchors on threads of its own, so it needs no runtime

@@ -77,7 +77,8 @@ fn ways_to_stop(
 }
 
 fn spending(mandate: &Spending) -> String {
-    let Spending { reference, standing, expiry, unit, amount, anchored, here, .. } = mandate;
+    let Spending { mandate: reference, standing, expiry, unit, amount, anchored, here, .. } =
+        mandate;
     let first = format!("Mandate {reference} is {standing}, and its expiry is {expiry}");
     let second = format!(
         "Of {amount} {unit}, {here} are spent or reserved here; all hosts have anchored {anchored}"

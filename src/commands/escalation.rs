@@ -92,7 +92,7 @@ async fn answer(args: AnswerArgs, approve: bool, config: &Config, output: Output
 
 /// The id and the call are shown from the fields that are signed.
 fn describe(escalation: &Escalation, most_bytes: usize) -> String {
-    let Escalation { call, standing, until, reason, approvers, .. } = escalation;
+    let Escalation { call, standing, until, explanation, approvers, .. } = escalation;
     let HeldCall { agent, request, cost, unit, .. } = call;
     let mut text = format!("{:.12}  {} asks for {}", call.id(), Visible(agent), Visible(request));
     text += &format!("\n  cost       {cost} {unit}");
@@ -109,7 +109,7 @@ fn describe(escalation: &Escalation, most_bytes: usize) -> String {
     let approvers: Vec<_> = approvers.iter().map(Account::as_str).collect();
     text + &format!(
         "\n  because    {}\n  approvers  {}\n  {standing} until {until}",
-        Visible(reason),
+        Visible(explanation),
         approvers.join(", ")
     )
 }

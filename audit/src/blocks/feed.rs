@@ -25,7 +25,7 @@ pub struct VerifiedFeed {
 
 /// A block that did not verify.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("block {} from {node} is {}: {}", checked.block, checked.status, checked.cause.as_deref().unwrap_or_default())]
+#[error("block {} from {node} is {}: {}", checked.block, checked.status, checked.message.as_deref().unwrap_or_default())]
 #[non_exhaustive]
 pub struct BlockError {
     /// The node that gave it.

@@ -25,7 +25,7 @@ pub struct CheckedBlock {
     pub status: BlockStatus,
     /// Why it is not verified, in words that are safe to print.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub cause: Option<String>,
+    pub message: Option<String>,
     /// Absent if the header is not to be believed.
     #[serde(skip)]
     place: Option<Place>,
@@ -70,7 +70,7 @@ impl CheckedBlock {
     }
 
     fn verified(block: u32) -> Self {
-        Self { block, status: BlockStatus::Verified, cause: None, place: None }
+        Self { block, status: BlockStatus::Verified, message: None, place: None }
     }
 
     fn lowered(mut self, status: BlockStatus, cause: impl ToString) -> Self {
@@ -81,7 +81,7 @@ impl CheckedBlock {
     fn lower(&mut self, status: BlockStatus, cause: impl ToString) {
         if status > self.status {
             let cause = format!("{:.300}", cause.to_string());
-            (self.status, self.cause) = (status, Some(Visible(&cause).to_string()));
+            (self.status, self.message) = (status, Some(Visible(&cause).to_string()));
         }
     }
 }

@@ -51,17 +51,18 @@ pub struct Refused {
     /// For what.
     pub action: String,
     /// The code of the cause.
-    pub cause: String,
+    pub reason: String,
     /// Whether it is shown to lie under an anchored root.
     pub is_anchored: bool,
 }
 
 impl fmt::Display for Refused {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [agent, action, cause] = [&self.agent, &self.action, &self.cause].map(|it| Visible(it));
+        let [agent, action, reason] =
+            [&self.agent, &self.action, &self.reason].map(|it| Visible(it));
         let place =
             if self.is_anchored { "under an anchored root" } else { "under no anchored root" };
-        write!(f, "record {}, {place}: {agent} was refused {action} ({cause})", self.index)
+        write!(f, "record {}, {place}: {agent} was refused {action} ({reason})", self.index)
     }
 }
 
@@ -104,13 +105,13 @@ impl Tally {
                 if self.refusals.len() == LATEST_REFUSALS {
                     self.refusals.pop_front();
                 }
-                let [agent, action, cause] =
+                let [agent, action, reason] =
                     [call.agent, call.action, call.cause.unwrap_or_default()].map(str::to_owned);
                 self.refusals.push_back(Refused {
                     index: at.index,
                     agent,
                     action,
-                    cause,
+                    reason,
                     is_anchored: false,
                 });
                 self.counts.refusals += 1;

@@ -73,7 +73,7 @@ impl Outlook {
         proposal: &Proposal,
         warnings: &mut Vec<String>,
     ) -> Option<Self> {
-        let realm = visit.realm().await.map_err(|failure| warnings.push(failure.error)).ok()?;
+        let realm = visit.realm().await.map_err(|failure| warnings.push(failure.message)).ok()?;
         let now = visit.now();
         let enacted = realm.preview(&proposal.json, now).map_err(|rejection| {
             warnings.push(format!("as things stand it cannot take effect: {rejection}"));

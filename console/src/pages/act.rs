@@ -111,7 +111,7 @@ async fn exists(visit: &Visit, target: &Target) -> Result<bool> {
 /// A slip is shown under the form, which keeps what was typed.
 fn or_complaint(draft: Result<Markup>) -> Result<Markup> {
     draft.or_else(|failure| match failure.status.is_client_error() {
-        true => Ok(html! { p.warning role="alert" { (sentence(&failure.error)) "." } }),
+        true => Ok(html! { p.warning role="alert" { (sentence(&failure.message)) "." } }),
         false => Err(failure),
     })
 }

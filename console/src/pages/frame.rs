@@ -23,7 +23,7 @@ pub(super) async fn show_failure(response: Response) -> Response {
         404 => "Not found",
         _ => "No answer",
     };
-    let main = html! { h1 { (title) } p { (sentence(&failure.error)) "." } p { a href="/" { "Go to the overview" } } };
+    let main = html! { h1 { (title) } p { (sentence(&failure.message)) "." } p { a href="/" { "Go to the overview" } } };
     (failure.status, Html(document(None, "", title, &main))).into_response()
 }
 

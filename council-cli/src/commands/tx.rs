@@ -183,7 +183,7 @@ fn show(opened: Opened, session: &mut Session<'_>) -> Result<Value> {
     page.heading("The file").table(rows);
     let problem = obstacle.or(review.refusal).map(|error| error.to_string());
     page.lines(Tone::Warning, problem.as_deref().unwrap_or_default());
-    session.answer(merged([facts, json!({"entries": review.entries, "problem": problem})]), &page)
+    session.answer(merged([facts, json!({"entries": review.entries, "error": problem})]), &page)
 }
 
 async fn agree(

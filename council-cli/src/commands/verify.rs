@@ -28,7 +28,7 @@ pub(super) async fn run(args: Args, session: &mut Session<'_>) -> Result<Value> 
 
     let mut page = Page::default();
     for weakness in &found {
-        page.line(Tone::Warning, &weakness.problem).plain(format_args!("  {}", weakness.remedy));
+        page.line(Tone::Warning, &weakness.message).plain(format_args!("  {}", weakness.fix));
     }
     if found.is_empty() {
         page.plain(format_args!(

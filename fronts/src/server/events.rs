@@ -115,7 +115,7 @@ fn describe(event: Event, gateway: &Gateway) -> Option<(&'static str, Value)> {
         },
         Event::StopEnded { target, entry, cause, .. } => {
             let cause = format!("{cause:?}").to_lowercase();
-            ("stop_ended", json!({"target": target, "entry": entry, "cause": cause}))
+            ("stop_ended", json!({"target": target, "entry": entry, "reason": cause}))
         }
         Event::Escalation { id, agent, standing, .. } => {
             ("escalation", json!({"id": id, "agent": agent, "standing": standing}))

@@ -137,7 +137,7 @@ impl Shared {
         Ok(Activity {
             observing: gateway.mode() == Mode::Observe,
             mandate: mandate.map(|it| Spending {
-                reference: it.reference.to_string(),
+                mandate: it.reference.to_string(),
                 standing: realm.standing(it, gateway.now()).name().into(),
                 expiry: it.terms.expiry.to_string(),
                 unit: it.terms.budget.unit.to_string(),

@@ -32,6 +32,7 @@ pub struct Explanation {
     #[serde(flatten)]
     pub decision: Decision,
     /// The cause, naming the mandate, stop or filter.
+    #[serde(rename = "explanation")]
     pub message: String,
     /// The final block that it was decided under.
     pub block: u32,

@@ -15,7 +15,7 @@ pub struct Escalation {
     /// What an answer covers.
     pub call: HeldCall,
     /// Why it needs approval, in words that are safe to print.
-    pub reason: String,
+    pub explanation: String,
     /// Who may answer, in the order in which they are told.
     pub approvers: Vec<Account>,
     /// The place in `approvers` of the one whose turn it is.

@@ -88,7 +88,7 @@ impl<'a> Admission<'a> {
         let escalation = Escalation {
             id,
             call,
-            reason: why.message.clone(),
+            explanation: why.message.clone(),
             approvers: if listed.is_empty() {
                 vec![terms.principal.clone()]
             } else {

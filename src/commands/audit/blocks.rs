@@ -84,7 +84,7 @@ pub(super) async fn run(args: Args, config: &Config, output: Output) -> anyhow::
             ProgressBar::new(u64::from(last - first) + 1).with_finish(ProgressFinish::AndClear);
         let take = |checked: CheckedBlock| {
             bar.inc(1);
-            if output.json || checked.cause.is_some() {
+            if output.json || checked.message.is_some() {
                 bar.suspend(|| print(checked))
             } else {
                 print(checked)

@@ -17,7 +17,7 @@ use crate::output::Output;
     after_help = "Exits with 0 for no, 1 for yes and 3 for unknown. With no DIR it says which records to ask for.
 
 Example:
-  qk audit search from-the-host --agent tenant-a/clerk --resource /data/payroll --from 2031-01-01 --to 2031-01-31"
+  qk audit search from-the-host --agent tenant-a/clerk --resource /data/payroll --from-time 2031-01-01 --to-time 2031-01-31"
 )]
 pub(crate) struct Args {
     /// A log's folder, or a folder of logs
@@ -42,11 +42,11 @@ pub(crate) struct Args {
 
     /// The first instant
     #[arg(long, value_name = "TIME", value_parser = Time::typed)]
-    from: Time,
+    from_time: Time,
 
     /// The last instant; a date alone means the end of that day
     #[arg(long, value_name = "TIME", value_parser = last_instant)]
-    to: Time,
+    to_time: Time,
 
     #[command(flatten)]
     extras: Extras,
@@ -56,14 +56,20 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args, config: &Config, output: Output) -> anyhow::Result<Outcome> {
-    anyhow::ensure!(args.from <= args.to, "--from {} comes after --to {}", args.from, args.to);
+    anyhow::ensure!(
+        args.from_time <= args.to_time,
+        "--from-time {} comes after --to-time {}",
+        args.from_time,
+        args.to_time
+    );
     let subject = args.agent.map(Subject::Agent).or(args.visit.map(Subject::Visit));
     let subject = subject.ok_or_else(|| anyhow::anyhow!("pass --agent AGENT or --visit ID"))?;
     let touching =
         args.resource.map_or(args.action.clone(), |it| format!("{}:{it}", args.action)).parse()?;
     let (evidence, replay) =
         args.extras.gather(&args.dirs, (&args.source, Until::Final), config).await?;
-    let it = search(&replay, &evidence, &Query::new(subject, touching, args.from..=args.to))?;
+    let it =
+        search(&replay, &evidence, &Query::new(subject, touching, args.from_time..=args.to_time))?;
 
     let (mut text, outcome) = match it.answer {
         Answer::Yes => (format!("yes; permits that match: {}", it.total), Outcome::FaultsFound),

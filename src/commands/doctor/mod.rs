@@ -52,6 +52,7 @@ struct Report {
 struct Check {
     name: &'static str,
     status: Status,
+    #[serde(rename = "message")]
     found: String,
     fix: Option<String>,
 }

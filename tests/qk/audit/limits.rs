@@ -41,7 +41,8 @@ fn a_report_and_a_search_list_only_so_much_and_count_the_rest() {
     let screen = host.qk("record logs").exits(1).stdout;
     assert!(screen.contains("and 991 more of the kind false_state"), "{screen}");
 
-    let search = format!("search logs --agent {CLERK} --from 2031-01-01 --to 2031-01-01 --json");
+    let search =
+        format!("search logs --agent {CLERK} --from-time 2031-01-01 --to-time 2031-01-01 --json");
     let found = host.qk(&search).exits(1).json();
     assert_eq!(found["total"], 1001);
     assert_eq!(count(&found["matches"], "permit"), 1000);

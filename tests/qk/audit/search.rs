@@ -29,13 +29,14 @@ const PAYROLL: &str = "--agent tenant-a/clerk --resource /data/payroll";
 #[test]
 fn a_search_says_yes_with_the_records_or_no() {
     let host = three_days();
-    let yes = search(&host, &format!("logs {PAYROLL} --from 2031-01-01 --to 2031-01-02"), 1);
+    let yes =
+        search(&host, &format!("logs {PAYROLL} --from-time 2031-01-01 --to-time 2031-01-02"), 1);
     assert_eq!((&yes["answer"], &yes["total"]), (&json!("yes"), &json!(1)));
     assert_eq!(yes["matches"][0]["index"], 2);
     assert_eq!(yes["matches"][0]["resource"], json!({"open": "/data/payroll/jan.csv"}));
 
-    for arguments in ["--to 2031-01-01", "--to 2031-01-02 --action fs.write"] {
-        let no = search(&host, &format!("logs {PAYROLL} --from 2031-01-01 {arguments}"), 0);
+    for arguments in ["--to-time 2031-01-01", "--to-time 2031-01-02 --action fs.write"] {
+        let no = search(&host, &format!("logs {PAYROLL} --from-time 2031-01-01 {arguments}"), 0);
         assert_eq!(no["answer"], "no");
     }
 }
@@ -44,18 +45,21 @@ fn a_search_says_yes_with_the_records_or_no() {
 fn an_unknown_answer_gives_its_cause_and_the_indexes_to_unseal() {
     let host = three_days();
     let gap = |arguments: &str| {
-        let it = search(&host, &format!("{arguments} {PAYROLL} --from 2031-01-02"), 3);
+        let it = search(&host, &format!("{arguments} {PAYROLL} --from-time 2031-01-02"), 3);
         assert_eq!(it["answer"], "unknown");
-        json!([it["gaps"][0]["cause"], it["gaps"][0]["records"]])
+        json!([it["gaps"][0]["reason"], it["gaps"][0]["records"]])
     };
-    assert_eq!(gap("logs --skeleton-only --to 2031-01-02"), json!(["sealed", [2, 2]]));
-    assert_eq!(gap("--to 2031-01-02"), json!(["log_missing", [2, 5]]));
-    assert_eq!(gap("logs --action fs.write --to 2031-02-01"), json!(["history_too_short", null]));
+    assert_eq!(gap("logs --skeleton-only --to-time 2031-01-02"), json!(["sealed", [2, 2]]));
+    assert_eq!(gap("--to-time 2031-01-02"), json!(["log_missing", [2, 5]]));
+    assert_eq!(
+        gap("logs --action fs.write --to-time 2031-02-01"),
+        json!(["history_too_short", null])
+    );
 
     super::frames::rewrite(&host.home.path("logs/acme-host/tenant-a.2031-01"), |log| {
         log.truncate(2)
     });
-    assert_eq!(gap("logs --to 2031-01-02"), json!(["log_in_doubt", [2, 5]]));
+    assert_eq!(gap("logs --to-time 2031-01-02"), json!(["log_in_doubt", [2, 5]]));
 }
 
 #[test]
@@ -71,7 +75,7 @@ fn the_indexes_to_unseal_allow_for_a_slow_anchor_and_a_fast_clock() {
     assert_eq!(host.audit("", 0), ["late_anchor 0-1", "late_anchor 2-3"]);
 
     for time in [then, host.story.time.plus(30)] {
-        let it = search(&host, &format!("{PAYROLL} --from {time} --to {time}"), 3);
+        let it = search(&host, &format!("{PAYROLL} --from-time {time} --to-time {time}"), 3);
         assert_eq!(it["gaps"][0]["records"], json!([0, 3]));
     }
 }
@@ -88,8 +92,7 @@ fn a_visit_is_searched_in_its_own_log_alone() {
     host.story.wait(2 * 86_400);
     host.story.commission("tenant-b/idle", "md-1", &[]);
 
-    let visit =
-        "logs/acme-host/visitor-c_visit-1 --visit visit-1 --from 2031-01-01 --to 2031-01-01";
+    let visit = "logs/acme-host/visitor-c_visit-1 --visit visit-1 --from-time 2031-01-01 --to-time 2031-01-01";
     assert_eq!(search(&host, &format!("{visit} --resource /data/offer.pdf"), 1)["answer"], "yes");
     assert_eq!(search(&host, &format!("{visit} --resource /data/q1.csv"), 0)["answer"], "no");
 }
@@ -129,7 +132,7 @@ fn an_account_typed_with_an_at_sign_and_capitals_gets_the_same_answer() {
     let host = three_days();
     for line in [
         "why {}/clerk fs.read:/data/q1.csv --at 2031-01-02",
-        "search logs --agent {}/clerk --from 2031-01-01 --to 2031-01-01",
+        "search logs --agent {}/clerk --from-time 2031-01-01 --to-time 2031-01-01",
         "record logs --scope {}",
     ] {
         let [plain, typed] = ["tenant-a", "@Tenant-A"].map(|it| host.qk(&line.replace("{}", it)));

@@ -106,7 +106,7 @@ async fn five_people_go_from_no_accounts_to_a_first_refused_call() {
 
     // All that is left to mend is the sponsor behind every seat.
     let verified = people[1].qk("council verify --json").exits(1).json();
-    assert_eq!(each(&verified["weaknesses"], "code"), ["shared_recovery"]);
+    assert_eq!(each(&verified["weaknesses"], "reason"), ["shared_recovery"]);
 }
 
 #[test]

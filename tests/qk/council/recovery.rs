@@ -110,5 +110,5 @@ async fn a_seat_whose_keys_are_all_lost_is_handed_to_a_new_account() {
     council[OPS].qk("break-glass realm -y").fails_saying(&["none of your keys belongs to a seat"]);
     holder.signs("break-glass realm");
     let verified = holder.qk("council verify --json").json();
-    assert!(!each(&verified["weaknesses"], "code").contains(&"root_drift"), "{verified}");
+    assert!(!each(&verified["weaknesses"], "reason").contains(&"root_drift"), "{verified}");
 }

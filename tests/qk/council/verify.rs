@@ -12,7 +12,7 @@ use super::rig::{Council, any_of, key_file};
 fn found(council: &Council, flags: &str, code: &str) -> Value {
     let report = council.laptop("").qk(&format!("council verify --json {flags}")).exits(1).json();
     let weaknesses = report["weaknesses"].as_array().unwrap().iter();
-    weaknesses.filter(|it| it["code"] == code).map(|it| it["accounts"].clone()).collect()
+    weaknesses.filter(|it| it["reason"] == code).map(|it| it["accounts"].clone()).collect()
 }
 
 #[tokio::test(flavor = "multi_thread")]

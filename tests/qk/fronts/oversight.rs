@@ -75,7 +75,7 @@ fn doctor_passes_a_sound_host_and_says_how_to_fix_each_fault() {
     for name in ["node", "realm", "disk", "keys", "credits", "anchors", "gateway", "guard"] {
         assert_eq!(sound[name]["status"], "ok", "{name}: {sound:#}");
     }
-    assert!(sound["gateway"]["found"].as_str().unwrap().contains("recorded that as"));
+    assert!(sound["gateway"]["message"].as_str().unwrap().contains("recorded that as"));
     assert_eq!(
         doctor(&rig, &format!("--agent-user {}", getuid().as_raw()))["guard"]["status"],
         "failed"
@@ -101,7 +101,7 @@ fn doctor_passes_a_sound_host_and_says_how_to_fix_each_fault() {
             "{name}: {broken:#}"
         );
     }
-    assert!(broken["guard"]["found"].as_str().unwrap().ends_with("qk.toml"));
+    assert!(broken["guard"]["message"].as_str().unwrap().ends_with("qk.toml"));
 }
 
 #[test]

@@ -37,7 +37,7 @@ pub(super) async fn tell(stage: &mut Stage<'_>, site: &Site) -> Result<()> {
         let mut refusals = logs.iter().flat_map(|log| &log.latest_refusals);
         let found = refusals.find(|it| it.action == "mem.write");
         stage.narrator.step(
-            found.is_some_and(|it| it.is_anchored && it.cause == "outside_mandate"),
+            found.is_some_and(|it| it.is_anchored && it.reason == "outside_mandate"),
             format_args!(
                 "the model's call is {}",
                 found.map_or("missing".into(), ToString::to_string)
