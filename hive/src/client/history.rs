@@ -76,7 +76,7 @@ impl Client {
         // Nodes may number rows differently, so a change of node starts the paging again.
         let mut failures = Vec::new();
         for (index, node) in self.in_turn() {
-            match self.only(node).page_to_the_end(query).await {
+            match self.only(node).page_to_the_end(query, MAX_PAGES).await {
                 Err(ClientError::NoAnswer(more)) => failures.extend(more),
                 Err(ClientError::Refused(refusal)) => failures.push(NodeFailure {
                     node: node.name().to_owned(),
@@ -93,15 +93,21 @@ impl Client {
         Err(ClientError::from_failures(failures))
     }
 
-    async fn page_to_the_end(&self, query: &HistoryQuery) -> Result<Vec<HistoryRow>, ClientError> {
+    async fn page_to_the_end(
+        &self,
+        query: &HistoryQuery,
+        max_pages: usize,
+    ) -> Result<Vec<HistoryRow>, ClientError> {
         let newest = self.page(query, -1, 1, None).await?;
         let mut start = newest.last().map_or(-1, |(sequence, _)| *sequence);
         let filter = query.custom_json_id.as_ref().map(|_| CUSTOM_JSON_FILTER);
         let mut rows = Vec::new();
-        for _ in 0..MAX_PAGES {
+        for pages_read in 0..=max_pages {
             if start < 0 {
                 rows.reverse();
                 return Ok(rows);
+            } else if pages_read == max_pages {
+                break;
             }
             let limit = start.saturating_add(1).min(Self::MAX_BATCH.into());
             let page = match self.page(query, start, limit, filter).await {
@@ -124,7 +130,7 @@ impl Client {
             }
         }
         Err(ClientError::Invalid(format!(
-            "the history of {} is over the limit of {} rows or {MAX_PAGES} pages; \
+            "the history of {} is over the limit of {} rows or {max_pages} pages; \
              start at a later block, or read whole blocks",
             printable(&query.account, 32),
             query.max_rows
@@ -173,3 +179,51 @@ fn resume_at(refusal: &Refusal) -> Option<i64> {
 
 const CUSTOM_JSON_FILTER: u64 = 1 << 18;
 const MAX_PAGES: usize = 20_000;
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+    use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+    use tokio::net::TcpListener;
+
+    use super::*;
+    use crate::ChainId;
+
+    #[tokio::test]
+    async fn a_history_is_read_to_its_last_allowed_page_and_one_page_more_is_an_error() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(serve_three_empty_pages(listener));
+        let client = Client::new([url], ChainId::TESTNET).unwrap();
+        let query = HistoryQuery::custom_json("alice", "app", 0);
+        assert!(client.page_to_the_end(&query, 3).await.unwrap().is_empty());
+        let error = client.page_to_the_end(&query, 2).await.unwrap_err().to_string();
+        assert!(error.contains("over the limit of 1000000 rows or 2 pages"), "{error}");
+    }
+
+    /// A node with 3,000 rows, of which no filter matches any.
+    async fn serve_three_empty_pages(listener: TcpListener) {
+        let op = json!({"type": "effective_comment_vote_operation", "value": {}});
+        let newest = json!({"trx_id": "0".repeat(40), "block": 1, "trx_in_block": 0, "op_in_trx": 0, "op": op});
+        while let Ok((stream, _)) = listener.accept().await {
+            let (mut stream, mut line, mut length) = (BufReader::new(stream), String::new(), 0);
+            while stream.read_line(&mut line).await.unwrap() > 2 {
+                if let Some(digits) = std::mem::take(&mut line).strip_prefix("content-length:") {
+                    length = digits.trim().parse().unwrap();
+                }
+            }
+            let mut body = vec![0; length];
+            stream.read_exact(&mut body).await.unwrap();
+            let request: Value = serde_json::from_slice(&body).unwrap();
+            let result = match request["params"]["start"].as_i64() {
+                None => json!({"chain_id": ChainId::TESTNET}),
+                Some(-1) => json!({"history": [[2999, newest]]}),
+                Some(_) => json!({"history": []}),
+            };
+            let body = json!({"id": 1, "result": result}).to_string();
+            let head = "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length:";
+            let reply = format!("{head} {}\r\n\r\n{body}", body.len());
+            stream.write_all(reply.as_bytes()).await.unwrap();
+        }
+    }
+}
