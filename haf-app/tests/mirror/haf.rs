@@ -220,6 +220,22 @@ async fn a_stop_in_the_tail_outlasts_a_restart_of_hived_and_goes_with_its_abando
 }
 
 #[tokio::test]
+async fn hafs_tail_ends_10000_blocks_after_the_final_one() {
+    let mut stack = Stack::new().await;
+    let mut mirror = stack.start();
+    let base = stack.settle(&mut mirror).await.block;
+    // They share the final block's hash, so each follows the one before.
+    let store = format!(
+        "SELECT count(hived.store(num + n, hash, hash, created_at + n * interval '3 s', '[]', true))
+         FROM hive.irreversible_blocks_view, generate_series(1, 10001) n WHERE num = {base}"
+    );
+    assert_eq!(stack.text(&store).await, "10001");
+    let seen = async || Some(stack.status().await).filter(|it| it.head_block > base);
+    let status = eventually("the tail is seen", seen).await;
+    assert_eq!((status.block, status.head_block), (base, base + 10_000));
+}
+
+#[tokio::test]
 async fn hafs_cursor_moves_only_with_the_rows_however_the_writer_is_cut_off() {
     let (mut stack, mut rng) = (Stack::new().await, Rng::with_seed(5));
     let (mut mirror, mut realm) = (stack.start(), stack.chain.founded_realm());

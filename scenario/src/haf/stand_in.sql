@@ -35,6 +35,7 @@ CREATE TABLE hafd.transactions (
 
 -- A pushed block replaces the one of its number, and abandoned ones above it stay.
 CREATE TABLE hafd.tail_blocks (LIKE hafd.blocks);
+CREATE INDEX ON hafd.tail_blocks (num);
 CREATE TABLE hafd.tail_operations (LIKE hafd.operations);
 CREATE TABLE hafd.tail_transactions (LIKE hafd.transactions);
 CREATE TABLE hafd.pushes (num int);
