@@ -19,6 +19,17 @@ fn the_log_key_opens_every_part_and_no_file_holds_the_text() {
 }
 
 #[test]
+fn only_the_first_256_bytes_of_a_key_file_are_read() {
+    let (fixture, _) = Fixture::filled(TINY, 1);
+    let (path, key) = (fixture.dir().join("key"), LogKey::load(fixture.dir()).unwrap());
+    let text = fs::read_to_string(&path).unwrap();
+    fs::write(&path, format!("{:>256}not read", text.trim())).unwrap();
+    assert_eq!(LogKey::load(fixture.dir()).unwrap().as_bytes(), key.as_bytes());
+    fs::write(&path, format!("{:>257}", text.trim())).unwrap();
+    assert!(matches!(LogKey::load(fixture.dir()), Err(Error::KeyFile { .. })));
+}
+
+#[test]
 fn equal_texts_give_unequal_skeletons_and_an_empty_part_is_not_an_absent_one() {
     let fixture = Fixture::new(ROOMY);
     let log = fixture.open();

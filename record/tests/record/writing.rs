@@ -66,6 +66,21 @@ fn an_outcome_rides_the_next_flush() {
 }
 
 #[test]
+fn a_writer_flushes_first_once_a_mebibyte_of_records_waits() {
+    let fixture = Fixture::new(ROOMY);
+    let (log, bytes) = (fixture.open(), vec![b'x'; 1 << 20]);
+    let detail = |length: usize| Parts { resource: None, detail: Some(&bytes[..length]) };
+    // A full segment flushes too. After this record, the next one has room for 2 MiB.
+    log.append(&intent(1), detail(1 << 20)).unwrap();
+    for _ in 0..11 {
+        log.append_deferred(&intent(1), detail(100_000)).unwrap();
+    }
+    assert_eq!((log.stats().durable, fixture.reader().size().unwrap()), (1, 1));
+    log.append_deferred(&intent(1), Parts::NONE).unwrap();
+    assert_eq!((log.stats().durable, fixture.reader().size().unwrap()), (12, 12));
+}
+
+#[test]
 fn open_intents_are_charged_in_full_until_they_settle_across_segments_and_restarts() {
     let fixture = Fixture::new(TINY);
     let log = fixture.open();
