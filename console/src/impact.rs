@@ -86,3 +86,27 @@ impl Worked {
 
 const PATIENCE: Duration = Duration::from_millis(500);
 const MAX_KEPT: usize = 256;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_of_over_256_impacts_is_forgotten() {
+        let (impacts, start) = (Impacts::default(), Instant::now());
+        let proposal = |number: u64| EntryId::of(&number.to_string());
+        for number in 0..=256 {
+            let worked = Worked {
+                reached: Reached::default(),
+                time: Time::from_unix(0),
+                digest: Hash([0; 32]),
+                finished: start + Duration::from_secs(number),
+                took: Duration::ZERO,
+            };
+            impacts.keep(proposal(number), worked);
+        }
+        let known = impacts.known.lock();
+        let forgotten = (0..=256).filter(|number| !known.contains_key(&proposal(*number)));
+        assert_eq!(forgotten.collect::<Vec<u64>>(), [0]);
+    }
+}

@@ -50,6 +50,11 @@ impl Room {
         Self { free: Arc::new(Semaphore::new(bytes)), largest_body }
     }
 
+    /// One for all addresses together.
+    pub(super) fn for_break_glasses() -> Self {
+        Self::new(64 << 20, 64 << 10)
+    }
+
     /// Reads a body that fits, and that arrives in time.
     pub(crate) async fn read(&self, body: Body) -> Result<(Bytes, Share), Failure> {
         let (limit, stated) = (self.largest_body, body.size_hint().exact());
@@ -85,11 +90,26 @@ pub(crate) const READ_PATIENCE: Duration = Duration::from_secs(5);
 
 #[cfg(test)]
 mod tests {
+    use axum::response::IntoResponse;
+
     use super::*;
 
     #[test]
     fn a_rate_lets_its_burst_through_and_no_more() {
         let rate = Rate::new(3, Duration::from_secs(3600));
         assert_eq!([1, 1, 1, 1].map(|events| rate.allows(events)), [true, true, true, false]);
+    }
+
+    #[tokio::test]
+    async fn break_glass_bodies_share_64_mib() {
+        let (room, largest) = (Room::for_break_glasses(), Bytes::from(vec![b' '; 64 << 10]));
+        let mut held = Vec::new();
+        for _ in 0..1024 {
+            held.push(room.read(Body::from(largest.clone())).await.ok().unwrap());
+        }
+        let shed = room.read(Body::from("{}")).await.err().unwrap();
+        assert_eq!(shed.into_response().status(), StatusCode::TOO_MANY_REQUESTS);
+        held.pop();
+        assert!(room.read(Body::from(largest)).await.is_ok());
     }
 }

@@ -125,7 +125,7 @@ impl Shared {
             tokens,
             backlog: events::Backlog::new(),
             metrics: Default::default(),
-            break_glass_room: Room::new(64 << 20, 64 << 10),
+            break_glass_room: Room::for_break_glasses(),
             slow_reads: Arc::default(),
             closing: CancellationToken::new(),
         })
