@@ -138,3 +138,27 @@ fn rank(decision: &Decision<'_>) -> u8 {
 /// A segment that nobody names: a character for private use.
 const ANY: &str = "\u{10fffd}";
 const MAX_STAND_INS: usize = 4096;
+
+#[cfg(test)]
+mod tests {
+    use qkernel_scenario::{HOST, Story};
+
+    use super::*;
+
+    #[test]
+    fn past_4096_stand_ins_they_are_forgotten_and_worked_out_again() {
+        let (mut story, mut judge) = (Story::founded(), Judge::new(HOST));
+        story.commission("tenant-a/clerk", "m1", &["fs.*"]);
+        let mut remembered_after = |number: usize| {
+            let action = format!("fs.verb{number}");
+            let call = Call::new("tenant-a/clerk", &action, qkernel_record::Verdict::Allow);
+            let decision = judge.decide_at_best(&story.realm, &call, story.time);
+            assert_eq!(decision.code(), "granted", "{action}");
+            judge.stand_ins.len()
+        };
+        for number in 1..=4096 {
+            assert_eq!(remembered_after(number), number);
+        }
+        assert_eq!([1, 4097, 1].map(remembered_after), [4096, 1, 2]);
+    }
+}

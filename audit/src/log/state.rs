@@ -69,3 +69,32 @@ impl Current {
         None
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use qkernel_charter::Time;
+
+    use super::*;
+    use crate::log::timing::Timing;
+
+    #[test]
+    fn a_log_asks_for_the_dates_of_1000_blocks_and_the_other_ages_stay_unknown() {
+        let (realm, time) = (Realm::new("acme".parse().unwrap(), None), Time::from_unix(10_000));
+        let mut state = State {
+            named: StateRef { block: 0, digest: [0; 32] },
+            block: 0,
+            made: Made { earliest: Time::from_unix(0), latest: time },
+            folded: 0,
+            limits: realm.limits(),
+            realm,
+        };
+        let (mut timing, mut findings) = (Timing::new(), Findings::default());
+        for block in 1..=1001_u32 {
+            state.block = block;
+            timing.check_freshness(At { index: block.into(), time }, &state, &mut findings);
+        }
+        assert!(timing.undated_blocks.into_iter().eq(1..=1000_u32));
+        let found = findings.listed.iter().map(|it| (it.kind, it.first, it.last));
+        assert_eq!(found.collect::<Vec<_>>(), [(Kind::AgeUnknown, 1, 1001)]);
+    }
+}
