@@ -121,12 +121,15 @@ pub fn recover_key(
         }
         _ => {
             let reader = Reader::open(dir)?;
-            let mut keys =
-                splits.values().filter_map(|it| shamir::combine(it.iter().take(MAX_WEIGHT)));
-            keys.find(|key| reader.keyring(key).is_ok())
-                .ok_or_else(|| Error::WrongShares(order.log.clone()))
+            let key = splits.values().find_map(|points| key_of(&reader, points, MAX_WEIGHT));
+            key.ok_or_else(|| Error::WrongShares(order.log.clone()))
         }
     }
+}
+
+/// The log's key, if the first points give it. Combining takes time by the square of their number.
+fn key_of(log: &Reader, points: &BTreeSet<Point>, max_points: usize) -> Option<LogKey> {
+    shamir::combine(points.iter().take(max_points)).filter(|key| log.keyring(key).is_ok())
 }
 
 impl Shares {
@@ -182,3 +185,27 @@ impl Council {
 const FORMAT: &str = "qkernel-shares/1";
 /// Twenty seats of weight 100.
 const MAX_WEIGHT: usize = 2000;
+
+#[cfg(test)]
+mod tests {
+    use qkernel_record::{Log, Options};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn points_past_the_limit_are_not_combined() {
+        let (dir, key) = (tempfile::tempdir().unwrap(), LogKey::from_bytes([7; 32]));
+        let mut options = Options::default();
+        options.key = Some(key.clone());
+        Log::open(dir.path(), "log", options).unwrap().close().unwrap();
+        let log = Reader::open(dir.path()).unwrap();
+
+        let mut points = BTreeSet::from_iter(shamir::split(&key, 3, 3).unwrap());
+        // It sorts last, and spoils any key that it goes into.
+        let stray = json!({"x": format!("{:f<62}00", ""), "y": "01".repeat(32)});
+        points.insert(serde_json::from_value(stray).unwrap());
+        assert_eq!(key_of(&log, &points, 3).unwrap().as_bytes(), key.as_bytes());
+        assert!(key_of(&log, &points, 4).is_none());
+    }
+}
