@@ -148,3 +148,125 @@ const MAX_TOTALS: usize = 32;
 /// So many fit a reply.
 const MAX_ANCHORS: usize = 100;
 const MAX_IDLE_LOGS: usize = 32;
+
+#[cfg(test)]
+mod tests {
+    use qkernel_airlock::Manifest;
+    use qkernel_record::{Record, Spending};
+    use qkernel_scenario::{ENCLAVE, HOST, REALM, Story};
+    use serde_json::Value;
+
+    use super::*;
+    use crate::kernel::Keys;
+
+    #[test]
+    fn an_anchor_has_32_totals_and_a_reply_100_anchors_and_the_next_has_the_rest() {
+        let (mut story, mut spending) = (Story::founded(), Spending::default());
+        spending.settled = 1;
+        let mut totals = BTreeMap::new();
+        for number in 0..33 {
+            let id = format!("m{number:02}");
+            story.commission(&format!("tenant-a/{id}"), &id, &["fs.read"]);
+            totals.insert(format!("tenant-a/{id}"), spending);
+        }
+        let mut journal = Journal::default();
+        journal.open.insert(log(0), Box::new(TwoRecords(totals.clone())));
+        let spent = anchors(&mut journal, &story)[0]["spent"].take();
+        assert_eq!(spent.as_object().unwrap().len(), 32);
+        let reported: Vec<_> = totals.keys().take(32).map(|it| (it.as_str(), 1)).collect();
+        story.apply(qkernel_scenario::anchor(&story.realm, log(0).as_str(), 1, &reported)).unwrap();
+        assert_eq!(anchors(&mut journal, &story)[0]["spent"], json!({"tenant-a/m32": 1}));
+
+        let (mut story, mut journal) = (Story::founded(), journal_of(101));
+        assert_eq!(anchors(&mut journal, &story).len(), 100);
+        settle(&mut story, 100);
+        let rest = anchors(&mut journal, &story);
+        assert_eq!((rest.len(), &rest[0]["log"]), (1, &json!(log(100))));
+    }
+
+    #[test]
+    fn with_over_32_logs_open_the_settled_ones_are_closed() {
+        let mut story = Story::founded();
+        settle(&mut story, 32);
+        let left_open = |logs: usize| {
+            let mut journal = journal_of(logs);
+            anchors(&mut journal, &story);
+            journal.open.into_keys().collect::<Vec<_>>()
+        };
+        assert_eq!(left_open(32).len(), 32);
+        assert_eq!(left_open(33), [log(32)]);
+    }
+
+    fn log(number: usize) -> LogId {
+        format!("{HOST}/log-{number:03}").parse().unwrap()
+    }
+
+    fn journal_of(logs: usize) -> Journal {
+        let mut journal = Journal::default();
+        for number in 0..logs {
+            journal.open.insert(log(number), Box::new(TwoRecords(BTreeMap::new())));
+        }
+        journal
+    }
+
+    /// Anchors both records of each of the first `logs`.
+    fn settle(story: &mut Story, logs: usize) {
+        for number in 0..logs {
+            let draft = qkernel_scenario::anchor(&story.realm, log(number).as_str(), 2, &[]);
+            story.apply(draft).unwrap();
+        }
+    }
+
+    fn anchors(journal: &mut Journal, story: &Story) -> Vec<Value> {
+        let (enclave, measurement) = (story.realm.enclave(ENCLAVE).unwrap(), Hash([0; 32]));
+        let manifest = Manifest {
+            name: enclave.name.clone(),
+            host: HOST.parse().unwrap(),
+            realm: REALM.parse().unwrap(),
+            genesis: story.realm.genesis().unwrap().entry,
+            gateways: Vec::new(),
+            notaries: Vec::new(),
+            threshold: 1,
+            runtime: measurement,
+            model: None,
+            weights: BTreeMap::new(),
+        };
+        let identity =
+            Identity { manifest, measurement, quoting_key: enclave.key, keys: Keys::new(&[7; 32]) };
+        let anchors = journal.anchors(&View::of(story), &identity).unwrap();
+        anchors.iter().map(|it| serde_json::from_str(it).unwrap()).collect()
+    }
+
+    /// A log that has spent this much, and takes nothing more.
+    struct TwoRecords(BTreeMap<String, Spending>);
+
+    impl Log for TwoRecords {
+        fn append(&self, _: &Record, _: Parts) -> Result<u64> {
+            anyhow::bail!("it is full")
+        }
+
+        fn append_deferred(&self, _: &Record, _: Parts) -> Result<()> {
+            anyhow::bail!("it is full")
+        }
+
+        fn flush(&self) -> Result<()> {
+            Ok(())
+        }
+
+        fn size(&self) -> u64 {
+            2
+        }
+
+        fn open_intents(&self) -> Vec<(u64, u64)> {
+            Vec::new()
+        }
+
+        fn spending(&self) -> BTreeMap<String, Spending> {
+            self.0.clone()
+        }
+
+        fn head_since(&self, _: u64) -> Result<(TreeHead, Vec<[u8; 32]>)> {
+            Ok((TreeHead { size: 2, root: [0; 32] }, Vec::new()))
+        }
+    }
+}

@@ -166,3 +166,18 @@ impl View {
 }
 
 const MICROS: i64 = 1_000_000;
+
+#[cfg(test)]
+impl View {
+    /// As if notaries had just signed the story's state.
+    pub(super) fn of(story: &qkernel_scenario::Story) -> Self {
+        Self {
+            realm: Arc::new(story.realm.clone()),
+            block: story.block,
+            block_time: story.time,
+            clock: (story.time, Duration::ZERO),
+            uptime: Duration::ZERO,
+            is_contradicted: false,
+        }
+    }
+}

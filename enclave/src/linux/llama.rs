@@ -124,3 +124,33 @@ impl Chat {
 
 /// Few enough that the line is not left waiting long.
 const BATCH: u64 = 32;
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tokenizers::models::bpe::BPE;
+
+    use super::*;
+
+    #[test]
+    fn a_conversation_ends_when_it_outgrows_the_models_positions() {
+        let config = json!({
+            "hidden_size": 4, "intermediate_size": 4, "vocab_size": 4, "num_hidden_layers": 1,
+            "num_attention_heads": 1, "rms_norm_eps": 1e-5, "max_position_embeddings": 8,
+        });
+        let config = serde_json::from_value::<LlamaConfig>(config).unwrap().into_config(false);
+        let network = Llama::load(VarBuilder::zeros(DType::F32, &Device::Cpu), &config).unwrap();
+        let cache = Cache::new(true, DType::F32, &config, &Device::Cpu).unwrap();
+        // The end of a turn is not in its vocabulary, so it would write for ever.
+        let tokenizer = Tokenizer::new(BPE::default());
+        let model = Rc::new(Loaded { network, config, tokenizer, turn_start: 0, turn_end: 4 });
+        let mut chat = Chat { model, cache, position: 0, unread: vec![0; 5], answer: None };
+
+        assert!(matches!(chat.next(100).unwrap(), Token::Read(4)));
+        for _ in 0..4 {
+            assert!(matches!(chat.next(100).unwrap(), Token::Wrote(_)));
+        }
+        let error = chat.next(100).err().unwrap();
+        assert_eq!(error.to_string(), "the conversation has outgrown its 8 tokens");
+    }
+}
