@@ -55,8 +55,8 @@ pub(super) async fn run(args: Args, config: &Config, output: Output) -> anyhow::
     let mut counts = BTreeMap::<BlockStatus, u64>::new();
     let mut print = |checked: CheckedBlock| {
         *counts.entry(checked.status).or_default() += 1;
-        let CheckedBlock { block, status, cause, .. } = checked;
-        let flaw = cause.map(|cause| format!("block {block} is {status}: {cause}"));
+        let CheckedBlock { block, status, message, .. } = checked;
+        let flaw = message.map(|cause| format!("block {block} is {status}: {cause}"));
         if output.json || flaw.is_some() {
             output.result(
                 &json!({"block": block, "status": status}),
