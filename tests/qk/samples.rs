@@ -59,8 +59,8 @@ mod guarded_tool {
 }
 
 mod approval {
+    use qkernel_gateway::hive::PrivateKey;
     use qkernel_gateway::{Answer, Gateway, HeldCall};
-    use qkernel_hive::PrivateKey;
 
     fn approve(
         gateway: &Gateway,

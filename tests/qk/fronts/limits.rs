@@ -61,7 +61,8 @@ fn a_message_just_past_a_limit_of_the_gateway_is_refused() {
 
     let stop = "POST /v1/break-glass HTTP/1.0\r\ncontent-length: 65537\r\n\r\n";
     Reply::read(wire::open(&rig.url, stop)).is(413);
-    let unended = format!("{:x<1$}", "GET /health HTTP/1.0\r\nx: ", 64 << 10);
+    let start = "GET /health HTTP/1.0\r\nx: ";
+    let unended = start.to_owned() + &"x".repeat((64 << 10) - start.len());
     assert_eq!(Reply::read(wire::open(&rig.url, &unended)).status, 431);
 }
 
