@@ -33,7 +33,7 @@ fn run(input: &[u8]) {
                 let other: Value = serde_json::from_str(json).unwrap();
                 assert_eq!(other["realm"], REALM);
                 assert_eq!(other["type"], accepted.kind);
-                assert_eq!(Message::parse(json).unwrap().kind(), accepted.kind);
+                assert_eq!(Message::parse(json).unwrap().body.kind(), accepted.kind);
             }
             Err(rejection) => {
                 assert_eq!(story.realm.digest(), before);

@@ -13,7 +13,6 @@ mod sse;
 
 use message::Message;
 use qkernel_fuzz::seed;
-use serde_json::json;
 
 libfuzzer_sys::fuzz_target!(init: seed("mcp", seeds()), |input: &[u8]| run(input));
 
@@ -43,6 +42,7 @@ fn events<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Vec<sse::Event> {
 }
 
 fn seeds() -> Vec<Vec<u8>> {
+    use serde_json::json;
     let arguments = json!({"path": "/data/q1.csv", "lines": [1, -2, 0.5, 1e300], "all": true});
     let params = json!({"name": "read_file", "arguments": arguments,
         "_meta": message::own_meta(message::CURRENT_REVISION)});
