@@ -68,8 +68,9 @@ static ENCLAVE: LazyLock<Enclave> = LazyLock::new(|| {
 static ENROLMENT: LazyLock<Enrolment> = LazyLock::new(|| {
     let (hash, key) = (Hash::of(b""), qkernel_scenario::host_public_key("acme-host"));
     let manifest = json!({"name": "one", "host": "acme-host", "realm": "acme", "genesis": hash,
-        "notaries": [key], "threshold": 1, "runtime": hash, "model": null, "weights": {}});
-    let enrolment = json!({
+        "notaries": [key], "threshold": 1, "gateways": [key],
+        "runtime": hash, "model": null, "weights": {}});
+    let enrolment = json!({"version": 1,
         "launch": {"version": 1, "manifest": manifest, "pcr": 15, "boot": {"7": hash}},
         "host_key": key, "quoting_key": "", "endorsement_key": "", "certificate": "",
         "quote": {"attest": "", "signature": "0".repeat(128)}});

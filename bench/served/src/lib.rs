@@ -134,6 +134,12 @@ fn build_qk() -> Result<PathBuf> {
         "--message-format",
         "json-render-diagnostics",
     ]);
+    // `cargo run` names this package in these, and build scripts that watch them would run again.
+    for (name, _) in std::env::vars() {
+        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(name);
+        }
+    }
     let built = cargo
         .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))
         .stderr(Stdio::inherit())
