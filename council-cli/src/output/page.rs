@@ -54,7 +54,7 @@ impl Page {
         let mut widths = [0; N];
         for row in &rows {
             for (width, cell) in widths.iter_mut().zip(row) {
-                *width = cell.chars().count().max(*width);
+                *width = cell.chars().take(MAX_PADDED_WIDTH).count().max(*width);
             }
         }
         for row in rows {
@@ -94,5 +94,21 @@ impl Tone {
             Self::Faint => Style::new().dimmed(),
             Self::Picture => AnsiColor::BrightWhite.on(AnsiColor::Black),
         }
+    }
+}
+
+/// A longer cell is shown whole, but no other is padded to match. `format!` panics on a width over 65,535.
+const MAX_PADDED_WIDTH: usize = 1000;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_shows_a_cell_of_any_length_whole() {
+        let long = "x".repeat(70_000);
+        let mut page = Page::default();
+        page.table([["text".to_owned(), long.clone()], ["by".to_owned(), "alice".to_owned()]]);
+        assert_eq!(page.render(false), format!("  text  {long}\n  by    alice\n"));
     }
 }
