@@ -27,11 +27,13 @@ fn named_by(body: &Body, realm: &Realm) -> Vec<Account> {
     let of = |act: &Act| match act {
         Act::Principal(it) => vec![it.account.clone()],
         Act::Host(it) => vec![it.account.clone()],
+        Act::Mandate(terms) => terms.approvers.clone(),
         other => realm.charter().map(|charter| other.incoming_seats(charter)).unwrap_or_default(),
     };
     match body {
         Body::Genesis { acts, .. } => acts.iter().flat_map(of).collect(),
         Body::Proposal { act, .. } => of(act),
+        Body::Mandate(terms) => terms.approvers.clone(),
         Body::Approve(id) | Body::Commit(id) => {
             realm.proposal(*id).map(|it| of(&it.act)).unwrap_or_default()
         }

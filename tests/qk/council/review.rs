@@ -105,3 +105,14 @@ async fn each_signer_is_warned_of_a_name_that_anyone_could_take() {
     council.chain.create_account("strnager");
     assert!(!is_warned(&council[OPS].asks(&approve)));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_principal_is_warned_of_an_approver_whose_name_anyone_could_take() {
+    let council = Council::founded().await;
+    let is_warned = |approver: &str| {
+        let result = council[TENANT].asks(&format!("{GIVE_CLERK} --approver {approver} --dry-run"));
+        result["warnings"].to_string().contains("is no account on this chain")
+    };
+    assert!(is_warned("strnager"));
+    assert!(!is_warned(OPS));
+}
