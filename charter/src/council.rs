@@ -3,7 +3,7 @@
 use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr};
 
-use crate::value::{Account, Hash};
+use crate::value::{Account, Hash, InvalidValue};
 
 /// A charter that is valid in itself. The fold also checks that no seat is the realm account or a host.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -28,7 +28,7 @@ pub struct Seat {
 /// Whom a seat speaks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString, IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case", parse_err_ty = InvalidValue, parse_err_fn = Self::unknown)]
 #[non_exhaustive]
 pub enum Role {
     /// The tenant's executive.
@@ -43,6 +43,16 @@ pub enum Role {
     Auditor,
     /// None of the above.
     Member,
+}
+
+impl Role {
+    fn unknown(text: &str) -> InvalidValue {
+        InvalidValue::new(
+            text,
+            "a role",
+            "use tenant-exec, tenant-ops, vendor, counterparty, auditor or member",
+        )
+    }
 }
 
 /// Which of the three thresholds an act needs.

@@ -7,7 +7,7 @@ use strum::IntoStaticStr;
 use crate::capability::Filter;
 use crate::entry::Part;
 use crate::realm::{Ending, Mandate, Stop};
-use crate::value::Visible;
+use crate::value::{InvalidValue, Visible};
 
 /// The answer and its cause. `Display` gives the cause in words that are safe to print.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub enum Decision<'r> {
     IntoStaticStr,
 )]
 #[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[strum(serialize_all = "snake_case", parse_err_ty = InvalidValue, parse_err_fn = Self::unknown)]
 pub enum Verdict {
     /// The agent may.
     Allow,
@@ -43,6 +43,12 @@ pub enum Verdict {
     Escalate,
     /// It may not.
     Deny,
+}
+
+impl Verdict {
+    fn unknown(text: &str) -> InvalidValue {
+        InvalidValue::new(text, "a decision", "use allow, escalate or deny")
+    }
 }
 
 /// The first condition that a request failed, in the order in which they are checked.

@@ -5,7 +5,7 @@ use strum::{Display, EnumString, IntoStaticStr};
 
 use super::fields::{Fields, Malformed};
 use crate::capability::{Capabilities, Filters};
-use crate::value::{Account, Ed25519Key, EnclaveKey, Hash, Name};
+use crate::value::{Account, Ed25519Key, EnclaveKey, Hash, InvalidValue, Name};
 
 /// A part of the platform grant. Parts add up, and each can be replaced or stopped alone.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -38,13 +38,19 @@ pub struct Principal {
 /// Whose side a principal is on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[strum(serialize_all = "snake_case", parse_err_ty = InvalidValue, parse_err_fn = Self::unknown)]
 #[non_exhaustive]
 pub enum PrincipalKind {
     /// Its agents live here.
     Tenant,
     /// Its agents visit.
     Counterparty,
+}
+
+impl PrincipalKind {
+    fn unknown(text: &str) -> InvalidValue {
+        InvalidValue::new(text, "a kind of principal", "use tenant or counterparty")
+    }
 }
 
 /// An account that runs agents and anchors their records.

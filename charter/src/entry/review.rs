@@ -4,7 +4,7 @@ use serde::Serialize;
 use strum::{Display, EnumString, IntoStaticStr};
 
 use super::fields::{Fields, Malformed};
-use crate::value::{Account, EntryId, Hash, LogId, Text};
+use crate::value::{Account, EntryId, Hash, InvalidValue, LogId, Text};
 
 /// A claim against a log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -38,7 +38,7 @@ pub struct Finding {
 /// What a review found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[strum(serialize_all = "snake_case", parse_err_ty = InvalidValue, parse_err_fn = Self::unknown)]
 #[non_exhaustive]
 pub enum Outcome {
     /// The act or claim was right.
@@ -47,6 +47,12 @@ pub enum Outcome {
     Rejected,
     /// No judgement.
     Noted,
+}
+
+impl Outcome {
+    fn unknown(text: &str) -> InvalidValue {
+        InvalidValue::new(text, "an outcome", "use upheld, rejected or noted")
+    }
 }
 
 impl Dispute {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use qkernel_charter::{
     Account, AgentId, Anchor, Capabilities, Capability, Ed25519Key, EntryId, Filter, Filters, Hash,
-    Name, Request, Signature, Target, Text, Time,
+    Name, Outcome, PrincipalKind, Request, Role, Signature, Target, Text, Time, Verdict,
 };
 use qkernel_scenario::{HOST, host_public_key, host_signer};
 use serde_json::json;
@@ -27,6 +27,20 @@ fn each_kind_of_name_has_its_own_alphabet() {
         assert_eq!(text.parse::<Name>().is_ok(), is_name, "{text}");
         assert_eq!(format!("{text}/clerk").parse::<AgentId>().is_ok(), is_account, "{text}");
         assert_eq!(format!("tenant-a/{text}").parse::<AgentId>().is_ok(), is_name, "{text}");
+    }
+}
+
+#[test]
+fn a_word_that_is_none_of_the_choices_is_refused_with_them() {
+    let refusals = [
+        ("x".parse::<Role>().err(), "auditor or member"),
+        ("x".parse::<Verdict>().err(), "allow, escalate or deny"),
+        ("x".parse::<PrincipalKind>().err(), "tenant or counterparty"),
+        ("x".parse::<Outcome>().err(), "upheld, rejected or noted"),
+    ];
+    for (refusal, choices) in refusals {
+        let message = refusal.unwrap().to_string();
+        assert!(message.starts_with("\"x\" is not ") && message.ends_with(choices), "{message}");
     }
 }
 
