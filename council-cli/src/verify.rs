@@ -42,17 +42,22 @@ impl Seats {
 
     /// For each seat, all that decides who controls it, a fact a line.
     pub(crate) fn control(&self) -> BTreeMap<String, Vec<String>> {
+        // So that a change which was undone between two looks still shows.
+        let last_updated =
+            |it: &qkernel_hive::Account| it.last_account_update.max(it.last_owner_update);
         let facts = |seat: &qkernel_hive::Account| {
             let mut facts = Role::ALL
                 .map(|role| format!("{role}: {}", authority(seat.authority(role), self.prefix)))
                 .to_vec();
             let delegates =
                 self.delegates(seat).into_iter().filter_map(|name| self.accounts.get(name));
-            facts.extend(
-                delegates.map(|it| {
-                    format!("through {}: {}", it.name, authority(&it.active, self.prefix))
-                }),
-            );
+            for it in delegates {
+                let (active, owner) =
+                    (authority(&it.active, self.prefix), authority(&it.owner, self.prefix));
+                let (name, updated) = (&it.name, last_updated(it));
+                facts.push(format!("through {name}: {active}"));
+                facts.push(format!("owner of {name}: {owner}, last updated: {updated}"));
+            }
             facts.push(format!("recovery account: {}", seat.recovery_account));
             let (next, owner) = (
                 self.recoveries.next_recovery_account(&seat.name),
@@ -62,11 +67,7 @@ impl Seats {
             facts.extend(
                 owner.map(|it| format!("recovery requested to: {}", authority(it, self.prefix))),
             );
-            // So that a change which was undone between two looks still shows.
-            facts.push(format!(
-                "last updated: {}",
-                seat.last_account_update.max(seat.last_owner_update)
-            ));
+            facts.push(format!("last updated: {}", last_updated(seat)));
             (seat.name.clone(), facts)
         };
         self.present().map(facts).collect()

@@ -49,6 +49,19 @@ async fn each_thing_that_happened_while_the_watch_was_off_is_reported_once() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_new_owner_of_an_account_that_signs_for_a_seat_is_reported() {
+    let council = Council::founded().await;
+    let only = |account| any_of(1, &[account_key(account, Role::Active)], &[]);
+    council.set_authority(OPS, None, any_of(1, &[account_key(OPS, Role::Active)], &[STRANGER]));
+    let watcher = council.laptop("");
+    let news = || kinds(&watcher.qk("council watch --once --json").exits(0).stdout);
+    assert_eq!(news(), [""; 0]);
+
+    council.set_authority(STRANGER, Some(only(TENANT)), only(STRANGER));
+    assert_eq!(news(), ["keys"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_watch_tells_of_an_act_that_is_ready_of_one_about_to_lapse_and_of_a_dispute() {
     let council = Council::founded().await;
     let watcher = council.laptop("");
