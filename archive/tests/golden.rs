@@ -88,6 +88,15 @@ fn order(view: &View) -> Order {
     Order::find(view.realm(), &unseal.id().to_string()).unwrap()
 }
 
+#[test]
+fn a_seats_key_opens_however_it_was_saved() {
+    let clean = fs::read_to_string(golden(&format!("{AUDITOR}.key"))).unwrap();
+    let mut saved = tempfile::NamedTempFile::new().unwrap();
+    write!(saved, "\u{feff}{}", clean.replace('\n', " \r\n\r\n")).unwrap();
+    let opened = SecretKey::load(saved.path()).unwrap();
+    assert_eq!(opened.public().to_string(), key(AUDITOR).public().to_string());
+}
+
 /// All that its keys open.
 fn texts(range: &Unsealed) -> Vec<String> {
     let [(excerpt, keys)] = range.pieces.as_slice() else { panic!("{range:?}") };

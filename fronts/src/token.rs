@@ -60,3 +60,14 @@ impl fmt::Debug for Token {
         f.write_str("Token(..)")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_is_the_same_however_its_file_was_saved_and_two_words_are_refused() {
+        assert_eq!(Token::new("\u{feff}\r\n qk_1 \r\n\r\n").unwrap().expose(), "qk_1");
+        assert!(Token::new("qk_1\nqk_2").unwrap_err().to_string().contains("one word"));
+    }
+}

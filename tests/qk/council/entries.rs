@@ -3,7 +3,7 @@
 use qkernel_hive::Role;
 use qkernel_scenario::{
     AUDITOR, EXEC, HOST, OPS, TENANT, TIMELOCK, VENDOR, anchor, enclave_key, host_public_key,
-    patch_verdict, shared_data,
+    patch_verdict,
 };
 use serde_json::json;
 
@@ -106,14 +106,15 @@ async fn an_enclaves_verdict_opens_a_staged_patch() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_source_designs_example_mandate_is_read_and_each_of_its_faults_is_explained() {
-    let Some(path) = shared_data("../design/quorum-kernel-spec.txt") else { return };
-    let design = std::fs::read_to_string(path).unwrap();
-    let example = &design[design.find("{\n  \"id\": \"qkernel/1\"").unwrap()..];
+async fn a_mandate_inside_its_operation_is_read_and_each_of_its_faults_is_explained() {
     let council = Council::founded().await;
-    // Its expiry is in 2026.
-    council.chain.wait(365 * 86_400);
-    council[TENANT].write("example.json", &example[..example.find("\n}").unwrap() + 2]);
+    let mandate = json!({
+        "type": "mandate", "mandate_id": "clerk-8", "prev": "clerk-7", "principal": TENANT,
+        "agent": "tenant-a/clerk", "capabilities": ["fs.read:/data"],
+        "budget": {"unit": "credits", "amount": 50}, "expiry": "2001-01-01T00:00:00Z",
+        "council_sigs": ["one", "two"],
+    });
+    council[TENANT].write("example.json", json!({"id": "qkernel/1", "json": mandate}).to_string());
     council[TENANT].is_refused(
         "mandate give --file example.json",
         &["council_sigs is left out", "has passed", "prev is not the latest mandate"],
