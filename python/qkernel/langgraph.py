@@ -76,7 +76,9 @@ def _answer(refusal: ApprovalNeeded | Denied, request: ToolCallRequest) -> ToolM
         raise refusal
     if isinstance(refusal, ApprovalNeeded):
         # What the run is resumed with counts for nothing: only the gateway knows of an approval.
-        interrupt({"escalation": refusal.escalation, "explanation": str(refusal), "tool_call": call})
+        interrupt(
+            {"escalation": refusal.escalation, "explanation": str(refusal), "tool_call": call}
+        )
         return None
     return ToolMessage(str(refusal), name=call["name"], tool_call_id=call["id"], status="error")
 
