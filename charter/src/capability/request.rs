@@ -68,3 +68,20 @@ impl<'a> Request<'a> {
         self.scope.resource?.as_bytes().get(..usize::from(*end))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Request;
+
+    /// Were one cut elsewhere, a capability whose hash collides could cover what it does not name.
+    #[test]
+    fn a_request_is_cut_only_after_its_action_or_a_whole_segment() {
+        let request = Request::parse("net.get:host/data").unwrap();
+        let cuts = [0, 1, 2, 3].map(|depth| {
+            request
+                .prefix(depth)
+                .map(|prefix| str::from_utf8(request.text_through(prefix)).unwrap())
+        });
+        assert_eq!(cuts, [Some("net.get"), Some("net.get:host"), Some("net.get:host/data"), None]);
+    }
+}

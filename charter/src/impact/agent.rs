@@ -135,10 +135,7 @@ impl Filter {
             segments.push(pattern.filter(|_| segment == "*").unwrap_or(segment));
         }
         segments.extend(patterns);
-        let witness = match segments.as_slice() {
-            [] => action,
-            _ => format!("{action}:{}/", segments.join("/")),
-        };
+        let witness = format!("{action}:{}/", segments.join("/"));
         Request::parse(&witness).is_ok_and(|it| self.covers(&it) && capability.covers(&it))
     }
 }

@@ -171,6 +171,13 @@ mod tests {
     use super::Route;
 
     #[test]
+    fn a_route_spells_out_the_whole_hash_and_then_the_name() {
+        let mut route = Route { hash: 0xfedc_ba98_7654_3210, name: "\x61\x7a\x39", depth: 0 };
+        let turns: String = (0..24).map(|_| format!("{:x}", route.turn())).collect();
+        assert_eq!(turns, "0123456789abcdef16a79300");
+    }
+
+    #[test]
     fn two_names_with_one_hash_still_part() {
         let turns = |name| {
             let mut route = Route { hash: 7, name, depth: 0 };

@@ -2,7 +2,9 @@
 
 use fastrand::Rng;
 use qkernel_charter::{Capabilities, Capability, Filter, Request};
-use qkernel_scenario::{random_capability, random_filter, random_request};
+use qkernel_scenario::{Story, random_capability, random_filter, random_request};
+
+use crate::shorthand::CLERK;
 
 fn capability(text: &str) -> Capability {
     text.parse().unwrap()
@@ -103,6 +105,16 @@ fn the_index_finds_a_capability_exactly_when_a_scan_would() {
                 "{list:?} on {text}"
             );
         }
+    }
+}
+
+#[test]
+fn every_capability_of_a_long_mandate_counts() {
+    let held: Vec<String> = (0..200).map(|number| format!("fs.read:/{number}")).collect();
+    let mut story = Story::founded();
+    story.commission(CLERK, "md-1", &held.iter().map(String::as_str).collect::<Vec<_>>());
+    for request in &held {
+        assert_eq!(story.reason(CLERK, request), "granted", "{request}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! Break-glass, its review, and narrowing ahead of finality.
 
-use qkernel_charter::Question;
+use qkernel_charter::{Narrowing, Question};
 use qkernel_scenario::*;
 use serde_json::json;
 
@@ -86,4 +86,18 @@ fn revoking_a_mandate_that_is_not_final_yet_stops_the_final_one_too() {
         "provisional_revocation"
     );
     assert_eq!(narrowed.digest(), settled.digest());
+}
+
+#[test]
+fn a_stop_that_is_laid_over_a_realm_is_never_taken_for_final() {
+    let mut story = with_clerk();
+    let settled = story.realm.clone();
+    story.enact(json!({"type": "break_glass", "target": "realm"}));
+    let stop = story.realm.stop(&"realm".parse().unwrap()).unwrap();
+
+    let narrowed = settled.narrowed(&[Narrowing::Stop(stop.clone())]);
+    assert_eq!(
+        narrowed.decide(&Question::new(CLERK, "fs.read:/a", story.time)).code(),
+        "provisional_stop"
+    );
 }

@@ -45,6 +45,13 @@ fn a_word_that_is_none_of_the_choices_is_refused_with_them() {
 }
 
 #[test]
+fn a_control_character_does_not_hide_behind_another_character() {
+    for text in ["\u{1}\u{1}", "\u{7f}\u{7f}", "\u{1}\u{7f}", "\u{1}\u{a9}", "\u{80}\u{80}"] {
+        assert!(text.parse::<Text>().is_err(), "{text:?}");
+    }
+}
+
+#[test]
 fn a_text_holds_any_character_but_the_controls() {
     for code in 0..=0x100 {
         let character = char::from_u32(code).unwrap();
