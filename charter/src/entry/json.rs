@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use crate::value::{Visible, excerpt, has_control_character};
 
@@ -15,13 +15,27 @@ pub(crate) enum Json<'a> {
     Object(Vec<(Cow<'a, str>, Json<'a>)>),
 }
 
-impl<'de> Deserialize<'de> for Json<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Strict)
+impl<'a> Json<'a> {
+    pub(crate) fn parse(text: &'a str) -> serde_json::Result<Self> {
+        let mut reader = serde_json::Deserializer::from_str(text);
+        let json = Strict { is_plain: !has_control_character(text) }.deserialize(&mut reader)?;
+        reader.end().map(|()| json)
     }
 }
 
-struct Strict;
+#[derive(Clone, Copy)]
+struct Strict {
+    /// The whole text has no control character, so only a string with escapes needs a look of its own.
+    is_plain: bool,
+}
+
+impl<'de> DeserializeSeed<'de> for Strict {
+    type Value = Json<'de>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Json<'de>, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
 
 impl<'de> Visitor<'de> for Strict {
     type Value = Json<'de>;
@@ -42,16 +56,16 @@ impl<'de> Visitor<'de> for Strict {
     }
 
     fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<Json<'de>, E> {
-        string(Cow::Borrowed(text))
+        Str(self).visit_borrowed_str(text).map(Json::String)
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Json<'de>, E> {
-        string(Cow::Owned(text.to_owned()))
+        Str(self).visit_str(text).map(Json::String)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Json<'de>, A::Error> {
         let mut items = Vec::new();
-        while let Some(item) = list.next_element()? {
+        while let Some(item) = list.next_element_seed(self)? {
             items.push(item);
         }
         Ok(Json::List(items))
@@ -59,10 +73,7 @@ impl<'de> Visitor<'de> for Strict {
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Json<'de>, A::Error> {
         let mut fields: Vec<(Cow<'de, str>, Json<'de>)> = Vec::with_capacity(10);
-        while let Some((key, value)) = object.next_entry()? {
-            let Json::String(key) = key else {
-                return Err(de::Error::custom("a key is not a string"));
-            };
+        while let Some((key, value)) = object.next_entry_seed(Str(self), self)? {
             if fields.iter().any(|(earlier, _)| *earlier == key) {
                 return Err(de::Error::custom(format_args!(
                     "the key \"{}\" is repeated",
@@ -75,9 +86,36 @@ impl<'de> Visitor<'de> for Strict {
     }
 }
 
-fn string<E: de::Error>(text: Cow<'_, str>) -> Result<Json<'_>, E> {
-    if has_control_character(&text) {
+/// Reads what can only be a string.
+struct Str(Strict);
+
+impl<'de> DeserializeSeed<'de> for Str {
+    type Value = Cow<'de, str>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Str {
+    type Value = Cow<'de, str>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.expecting(f)
+    }
+
+    fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<Self::Value, E> {
+        if self.0.is_plain { Ok(text.into()) } else { checked(text).map(Cow::Borrowed) }
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+        checked(text).map(|text| text.to_owned().into())
+    }
+}
+
+fn checked<E: de::Error>(text: &str) -> Result<&str, E> {
+    if has_control_character(text) {
         return Err(E::custom("a string holds a control character, such as a newline or a tab"));
     }
-    Ok(Json::String(text))
+    Ok(text)
 }

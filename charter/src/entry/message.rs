@@ -77,8 +77,7 @@ impl Message {
         if json.len() > MAX_ENTRY_BYTES {
             return Err(Rejection::TooLarge(json.len()));
         }
-        let json: Json<'_> =
-            serde_json::from_str(json).map_err(|error| Rejection::BadJson(error.to_string()))?;
+        let json = Json::parse(json).map_err(|error| Rejection::BadJson(error.to_string()))?;
         Ok(Self::from_json(json)?)
     }
 }

@@ -202,6 +202,11 @@ impl Proposals {
         step.changes.push(Change::Proposal(id));
     }
 
+    /// For a change that leaves a proposal unfinished, and so in its indexes.
+    pub(super) fn get_mut(&mut self, id: EntryId) -> Option<&mut Proposal> {
+        self.all.get_mut(&id)
+    }
+
     /// Voids what `effective` overtook: those approvals were given against a state that is gone.
     pub(super) fn void_rivals_of(&mut self, effective: &Proposal, step: &mut Step<'_>) {
         let mut rivals: Vec<EntryId> = if effective.act.is_constitutional() {

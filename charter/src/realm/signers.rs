@@ -1,5 +1,7 @@
 //! Whose signature counts for what.
 
+use smallvec::SmallVec;
+
 use super::{Realm, Step};
 use crate::council::Seat;
 use crate::entry::Entry;
@@ -13,7 +15,7 @@ impl Realm {
         let Some(charter) = self.charter() else {
             return active.any(|signer| signer == self.name.as_str());
         };
-        active.any(|signer| self.principals.contains_key(signer) || charter.seat(signer).is_some())
+        active.any(|signer| charter.seat(signer).is_some() || self.principals.contains_key(signer))
             || signers_in_any_role(entry).any(|signer| self.hosts.contains_key(signer))
     }
 
@@ -29,9 +31,9 @@ impl Realm {
     }
 
     /// The present seats that signed; an error if none did.
-    pub(super) fn signing_seats(&self, step: &Step<'_>) -> Result<Vec<&Seat>, Rejection> {
+    pub(super) fn signing_seats(&self, step: &Step<'_>) -> Result<SmallVec<[&Seat; 8]>, Rejection> {
         let seats = self.founded()?.charter.seats().iter();
-        let signing: Vec<&Seat> =
+        let signing: SmallVec<_> =
             seats.filter(|seat| step.is_signed_by(seat.account.as_str())).collect();
         if signing.is_empty() { Err(Rejection::NoSeatSigned) } else { Ok(signing) }
     }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Approval, Proposal, Realm, Stage, Step};
-use crate::entry::{Act, RulePatch};
+use super::{Approval, Change, Proposal, Realm, Stage, Step};
+use crate::council::Charter;
+use crate::entry::{Act, RulePatch, Stamp};
 use crate::rejection::Rejection;
-use crate::value::{Account, EntryId, Text};
+use crate::value::{Account, EntryId, Text, Time};
 
 impl Realm {
     pub(super) fn propose(
@@ -29,14 +30,16 @@ impl Realm {
         };
         self.check_conditions(&act, time)?;
 
-        let proposal = self.draft(act, reason, proposers.clone(), step)?;
-        let Act::RulePatch(patch) = &*proposal.act else {
-            return self.add_approvals(proposal, proposers, step);
-        };
-        if let Some((host, _)) = &patch.origin {
-            self.note_relayed_patch(host, step);
+        let mut proposal = self.draft(act, reason, proposers.clone(), step)?;
+        if let Act::RulePatch(patch) = &*proposal.act {
+            if let Some((host, _)) = &patch.origin {
+                self.note_relayed_patch(host, step);
+            }
+            proposal.stage = Stage::Staged;
+        } else if proposal.add_approvals(proposers, &self.founded()?.charter, step.stamp) {
+            return self.take_effect(proposal, step);
         }
-        self.proposals.put(Proposal { stage: Stage::Staged, ..proposal }, step);
+        self.proposals.put(proposal, step);
         Ok(())
     }
 
@@ -47,16 +50,23 @@ impl Realm {
         if voters.is_empty() {
             return Err(Rejection::AlreadyApproved(id));
         }
-        self.add_approvals(proposal.clone(), voters, step)
+        // Changed in place, since most of a council's entries are approvals.
+        let charter = &self.founding.as_ref().ok_or(Rejection::NotFounded)?.charter;
+        let proposal = self.proposals.get_mut(id).ok_or(Rejection::UnknownProposal(id))?;
+        if proposal.add_approvals(voters, charter, step.stamp) {
+            let proposal = proposal.clone();
+            return self.take_effect(proposal, step);
+        }
+        step.changes.push(Change::Proposal(id));
+        Ok(())
     }
 
     pub(super) fn retract(&mut self, id: EntryId, step: &mut Step<'_>) -> Result<(), Rejection> {
         let mut proposal = self.open_proposal(id, step)?.clone();
-        let seats = self.signing_seats(step)?;
         let before = proposal.approvals.len();
-        proposal
-            .approvals
-            .retain(|approval| seats.iter().all(|seat| seat.account != approval.seat));
+        for seat in self.signing_seats(step)? {
+            proposal.approvals.retain(|approval| approval.seat != seat.account);
+        }
         if proposal.approvals.len() == before {
             return Err(Rejection::NotApproved(id));
         }
@@ -99,7 +109,10 @@ impl Realm {
 
         let charter = &self.founded()?.charter;
         if !is_last {
-            return self.start_timelock(proposal.clone(), charter.windows().charter, true, step);
+            let mut proposal = proposal.clone();
+            proposal.start_timelock(time.plus(charter.windows().charter), true, charter);
+            self.proposals.put(proposal, step);
+            return Ok(());
         }
         let incoming = proposal.act.incoming_seats(charter);
         if let Some(absent) =
@@ -136,43 +149,6 @@ impl Realm {
         })
     }
 
-    fn add_approvals(
-        &mut self,
-        mut proposal: Proposal,
-        seats: Vec<Account>,
-        step: &mut Step<'_>,
-    ) -> Result<(), Rejection> {
-        proposal
-            .approvals
-            .extend(seats.into_iter().map(|seat| Approval { seat, given: step.stamp }));
-        let charter = &self.founded()?.charter;
-        if proposal.weight(charter) < charter.threshold(proposal.act.quorum()) {
-            self.proposals.put(proposal, step);
-            return Ok(());
-        }
-        let is_last = !proposal.act.is_constitutional();
-        match proposal.act.timelock(charter.windows()) {
-            Some(seconds) => self.start_timelock(proposal, seconds, is_last, step),
-            None => self.take_effect(proposal, step),
-        }
-    }
-
-    fn start_timelock(
-        &mut self,
-        proposal: Proposal,
-        seconds: u64,
-        is_last: bool,
-        step: &mut Step<'_>,
-    ) -> Result<(), Rejection> {
-        let ready = step.stamp.time.plus(seconds);
-        let expires = ready.plus(self.founded()?.charter.windows().proposal);
-        self.proposals.put(
-            Proposal { stage: Stage::Timelocked { ready, is_last }, expires, ..proposal },
-            step,
-        );
-        Ok(())
-    }
-
     fn open_proposal(&self, id: EntryId, step: &Step<'_>) -> Result<&Proposal, Rejection> {
         let proposal = self.known_proposal(id)?;
         match proposal.stage_at(step.stamp.time) {
@@ -187,5 +163,23 @@ impl Realm {
         let voters: Vec<Account> =
             seats.filter(|seat| act.may_vote(seat)).map(|seat| seat.account.clone()).collect();
         if voters.is_empty() { Err(Rejection::NoVote) } else { Ok(voters) }
+    }
+}
+
+impl Proposal {
+    /// Adds approvals, and at its quorum starts its timelock. True if it has none, and must take effect now.
+    fn add_approvals(&mut self, seats: Vec<Account>, charter: &Charter, given: Stamp) -> bool {
+        self.approvals.extend(seats.into_iter().map(|seat| Approval { seat, given }));
+        if self.weight(charter) < charter.threshold(self.act.quorum()) {
+            return false;
+        }
+        let Some(seconds) = self.act.timelock(charter.windows()) else { return true };
+        self.start_timelock(given.time.plus(seconds), !self.act.is_constitutional(), charter);
+        false
+    }
+
+    fn start_timelock(&mut self, ready: Time, is_last: bool, charter: &Charter) {
+        self.stage = Stage::Timelocked { ready, is_last };
+        self.expires = ready.plus(charter.windows().proposal);
     }
 }

@@ -17,15 +17,18 @@ macro_rules! hex_bytes {
             type Err = InvalidValue;
 
             fn from_str(text: &str) -> Result<Self, InvalidValue> {
-                let bytes = decode_lower_hex(text).and_then(|bytes| bytes.try_into().ok());
-                bytes.map(Self).ok_or_else(|| InvalidValue::new(text, $what, $rule))
+                let mut bytes = [0; $length];
+                match base16ct::lower::decode(text, &mut bytes).map(<[u8]>::len) {
+                    Ok($length) => Ok(Self(bytes)),
+                    _ => Err(InvalidValue::new(text, $what, $rule)),
+                }
             }
         }
 
         /// A precision keeps that many leading digits: `{:.8}`.
         impl fmt::Display for $type {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(&hex::encode(self.0))
+                f.pad(&base16ct::lower::encode_string(&self.0))
             }
         }
 
@@ -77,8 +80,5 @@ pub(crate) fn sha256(bytes: &[u8]) -> [u8; 32] {
 }
 
 pub(crate) fn decode_lower_hex(text: &str) -> Option<Vec<u8>> {
-    if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
-        return None;
-    }
-    hex::decode(text).ok()
+    base16ct::lower::decode_vec(text).ok()
 }

@@ -11,7 +11,7 @@ fn the_crate_depends_on_nothing_that_does_io_or_async() {
         .filter_map(|line| line.split_once(['.', ' ']))
         .map(|(name, _)| name)
         .collect();
-    let reviewed = "archery ed25519-dalek foldhash hex jiff p256 prefetch-index rpds serde serde_json sha2 smallvec smol_str strum thiserror tlog_tiles";
+    let reviewed = "archery base16ct ed25519-dalek foldhash jiff p256 prefetch-index rpds serde serde_json sha2 smallvec smol_str strum thiserror tlog_tiles";
     assert_eq!(names.join(" "), reviewed, "check that a new dependency is pure, then list it here");
 }
 
