@@ -16,6 +16,8 @@ fn json_that_two_parsers_could_read_differently_is_rejected() {
         r#","nonce":null"#,
         r#","nonce":"\ud800""#,
         r#","nonce":"a\n""#,
+        ",\"nonce\":\"a\u{7f}\"",
+        ",\"a\u{85}\":\"a\"",
         ",",
     ] {
         assert_eq!(Message::parse(&commit(extra)).unwrap_err().code(), "bad_json", "{extra}");
